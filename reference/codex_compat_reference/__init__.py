@@ -1,0 +1,1 @@
+"""Reference subjects that meet every contract."""

@@ -1,0 +1,1 @@
+"""Turning results into reports, baselines and delivery records."""

@@ -1,0 +1,94 @@
+"""What a run found: the model behind report.json."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["pass", "fail", "known-failure", "unsupported", "not-run", "error"]
+ClientKind = Literal["codex", "scripted"]
+Transport = Literal["http", "websocket"]
+
+
+def case_label(contract: str, client: str, transport: str | None) -> str:
+    return f"{contract} [{client}, {transport}]" if transport else f"{contract} [{client}]"
+
+
+class Moment(Struct, frozen=True):
+    """One line of a case's timeline."""
+
+    seconds: float
+    source: str  # "client", "subject" or a provider's name
+    target: str
+    summary: str
+
+
+class Result(Struct, frozen=True, kw_only=True):
+    """The verdict on one case: a contract with one client on one transport."""
+
+    contract: str
+    verdict: Verdict
+    client: ClientKind
+    transport: Transport | None
+    seconds: float = 0.0
+    message: str = ""
+    claim: str = ""
+    level: Literal["P", "R"] = "P"
+    # An invariant is judged on the traffic of all other cases, so a partial run sees only part of it.
+    invariant: bool = False
+    # Each distinct way in which the case failed, free of ids, ports and times.
+    ways: tuple[str, ...] = ()
+    expected: tuple[str, ...] = ()
+    seen: tuple[str, ...] = ()
+    timeline: tuple[Moment, ...] = ()
+    # What was observed without being judged, such as {"foreign state": "restored"}.
+    notes: dict[str, str] = {}
+    # A folder, relative to the report.
+    evidence: str | None = None
+    rerun: str = ""
+
+    @property
+    def feature(self) -> str:
+        return self.contract.partition(".")[0]
+
+    @property
+    def label(self) -> str:
+        return case_label(self.contract, self.client, self.transport)
+
+
+class SubjectBuild(Struct, frozen=True, kw_only=True):
+    """Which build of which subject was tested. None means that it could not be told."""
+
+    name: str
+    kind: Literal["gateway", "host"] = "gateway"
+    variant: str | None = None
+    version: str | None = None
+    commit: str | None = None
+    dirty: bool | None = None
+    artifact_sha256: str | None = None
+    profile_sha256: str | None = None
+    capabilities: tuple[str, ...] = ()
+
+
+class Isolation(Struct, frozen=True, kw_only=True):
+    backend: str
+    # False where the subject ran outside the sandbox, as in attach mode.
+    subject_isolated: bool = True
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """One run. `results` lists every case that applies to the subject, those that did not run included."""
+
+    format: Literal[1] = 1
+    started: str  # ISO 8601, UTC
+    seconds: float
+    suite_version: str
+    codex_version: str
+    contracts_sha256: str
+    subject: SubjectBuild
+    isolation: Isolation
+    selection: str | None = None  # the -k expression
+    shard: str | None = None  # such as "2/3"
+    interrupted: bool = False
+    # Why the run as a whole could not go on.
+    error: str | None = None
+    results: tuple[Result, ...]

@@ -1,0 +1,1 @@
+"""Strict synthetic Responses API providers."""
