@@ -1,1 +1,5 @@
-"""Strict synthetic Responses API providers."""
+"""Strict synthetic Responses API providers.
+
+`conversation`, `seals` and `replies` know no wire format. `items`, `rules`, `events`, `delivery` and
+`server` speak the Responses API, and `provider` joins the two halves.
+"""

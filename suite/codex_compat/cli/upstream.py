@@ -1,0 +1,63 @@
+from pathlib import Path
+from typing import Literal
+
+import click
+
+JOURNAL_BYTES = 8 * 2**20
+
+
+@click.command("upstream")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), required=True, help="On 127.0.0.1; 0 takes a free one."
+)
+@click.option("--key", required=True, help="The only bearer token that is accepted.")
+@click.option("--name", default="synthetic", show_default=True, help="Seals are tied to the name and key.")
+@click.option("--dialect", type=click.Choice(["api", "chatgpt"]), default="api", show_default=True)
+@click.option("--reply", metavar="TEXT", help="The answer to every turn.")
+@click.option("--window", type=click.IntRange(1), help="Refuse input over this many tokens, at 4 bytes each.")
+@click.option("--journal", type=click.IntRange(1), default=200, show_default=True, help="Exchanges to keep.")
+@click.option(
+    "--tls-ca",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Serve TLS, and write the throwaway CA's certificate to this new file.",
+)
+def command(
+    port: int,
+    key: str,
+    name: str,
+    dialect: Literal["api", "chatgpt"],
+    reply: str | None,
+    window: int | None,
+    journal: int,
+    tls_ca: Path | None,
+) -> None:
+    """Serve one strict synthetic provider until interrupted."""
+    import asyncio
+    import signal
+    import socket
+
+    from codex_compat_upstream.provider import Provider
+    from codex_compat_upstream.replies import say
+    from codex_compat_upstream.server import serving
+
+    provider = Provider(name, key, dialect=dialect, journal_exchanges=journal, journal_bytes=JOURNAL_BYTES)
+    provider.settings.window = window
+    if reply is not None:
+        provider.settings.default_reply = say(reply)
+    listener = socket.create_server(("127.0.0.1", port))
+    tls = None
+    if tls_ca:
+        from codex_compat_upstream.tls import ThrowawayAuthority
+
+        tls = ThrowawayAuthority(tls_ca).server_context()
+
+    async def serve() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+        loop = asyncio.get_running_loop()
+        async with serving(provider, listener, tls):
+            click.echo(f"Serving {provider.url}")
+            await stop.wait()
+
+    asyncio.run(serve())

@@ -1,0 +1,198 @@
+"""What a provider is scripted to answer, and how the answer is to go wrong."""
+
+import asyncio
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self
+
+Json = dict[str, Any]
+Ending = Literal["completed", "failed", "error-event", "incomplete", "cut", "reset"]
+
+FIRST_TEXT = "response.output_text.delta"
+TOOL_RUNS_FILE = "tool-runs.txt"
+
+
+@dataclass(frozen=True)
+class Say:
+    text: str
+
+
+@dataclass(frozen=True)
+class Think:
+    """Reasoning whose text only the issuer can read."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class RunTool:
+    command: str
+
+
+@dataclass(frozen=True)
+class Summarise:
+    """Say the markers that are in the context."""
+
+
+@dataclass(frozen=True)
+class Compact:
+    """Seal the markers that are in the context."""
+
+
+Part = Say | Think | RunTool | Summarise | Compact | Json
+
+
+@dataclass(eq=False)
+class Rejection(Exception):
+    """An error answer. A `detail` rejection has the ChatGPT backend's form, which is a message alone."""
+
+    status: int
+    message: str
+    code: str | None = None
+    param: str | None = None
+    type: str = "invalid_request_error"
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    detail: bool = False
+
+    @property
+    def error(self) -> Json:
+        return {
+            "message": self.message,
+            "type": self.type,
+            "param": self.param,
+            "code": self.code,
+            **self.extra,
+        }
+
+
+class Gate:
+    """Holds a reply after the first event of type `after`, or before its first byte if that is None.
+
+    With `inside`, an SSE stream runs on until just after the first byte of that text.
+    """
+
+    def __init__(self, after: str | None = FIRST_TEXT, *, inside: str = "") -> None:
+        self.after = after
+        self.inside = inside
+        self.reached = asyncio.Event()
+        self.abandoned = asyncio.Event()
+        self._released = asyncio.Event()
+
+    def release(self) -> None:
+        self._released.set()
+
+    async def hold(self) -> None:
+        self.reached.set()
+        try:
+            await self._released.wait()
+        except asyncio.CancelledError:
+            self.abandoned.set()
+            raise
+
+
+@dataclass(frozen=True)
+class Framing:
+    """One of the legal ways to write a stream as SSE."""
+
+    newline: bytes = b"\n"
+    event_lines: bool = True
+    space: bool = True
+    comments: bool = False
+    done: bool = False
+    chunk_bytes: int = 0
+    # Without chunked encoding, closing the connection is what ends the body.
+    chunked: bool = True
+
+
+@dataclass(frozen=True)
+class Reply:
+    parts: tuple[Part, ...] = ()
+    # Used only for a request whose last marked user message holds this marker.
+    to: str | None = None
+    times: float = 1
+    tokens: int = 100
+    headers: Mapping[str, str] = field(default_factory=dict)
+    # Overrides for the final response object, such as its usage.
+    response: Mapping[str, Any] = field(default_factory=dict)
+    # Further events, sent right after `response.created`.
+    events: tuple[Json, ...] = ()
+    rejection: Rejection | None = None
+    ending: Ending = "completed"
+    ends_after: str = FIRST_TEXT
+    gate: Gate | None = None
+    framing: Framing = Framing()
+
+    def __add__(self, other: "Reply") -> Self:
+        """Both replies' output in one response."""
+        return replace(self, parts=self.parts + other.parts)
+
+    def always(self) -> Self:
+        """Answer every further turn like this, a subject's own retries included."""
+        return replace(self, times=math.inf)
+
+    def using(self, tokens: int) -> Self:
+        """Report this many input tokens; a large number makes Codex compact by itself."""
+        return replace(self, tokens=tokens)
+
+    def held(self, gate: Gate) -> Self:
+        return replace(self, gate=gate)
+
+    def framed(self, framing: Framing) -> Self:
+        return replace(self, framing=framing)
+
+    def with_headers(self, headers: Mapping[str, str]) -> Self:
+        return replace(self, headers=headers)
+
+    def with_response(self, **fields: Any) -> Self:
+        return replace(self, response=fields)
+
+    def with_events(self, *events: Json) -> Self:
+        return replace(self, events=events)
+
+    def ended(self, ending: Ending, *, after: str = FIRST_TEXT, code: str = "", message: str = "") -> Self:
+        """Stop after the first event of that type. `code` is the error code, or the reason if incomplete."""
+        error = Rejection(500 if code == "server_error" else 400, message or f"Scripted {code}.", code)
+        return replace(self, ending=ending, ends_after=after, rejection=error)
+
+
+def say(text: str, *, to: str | None = None) -> Reply:
+    return Reply((Say(text),), to=to)
+
+
+def think(text: str) -> Reply:
+    """Encrypted reasoning, as in `think("THOUGHT-1") + say("ANSWER-1")`."""
+    return Reply((Think(text),))
+
+
+def run_tool(*, printing: str, to: str | None = None) -> Reply:
+    """Have the client run a shell command that prints this text and leaves a count of its runs."""
+    # Escapes keep the marker out of the call, or a dropped result would go unseen.
+    escaped = "".join(f"\\{byte:03o}" for byte in printing.encode())
+    return Reply((RunTool(f"printf '{escaped}\\n'; echo run >> {TOOL_RUNS_FILE}"),), to=to)
+
+
+def recall() -> Reply:
+    """Answer with the markers that are in the context."""
+    return Reply((Summarise(),))
+
+
+def compaction() -> Reply:
+    """The usual answer to a compaction request, to be held or broken with `will_compact`."""
+    return Reply((Compact(),))
+
+
+def emit(*items: Json) -> Reply:
+    """Output items exactly as given."""
+    return Reply(items)
+
+
+def refuse(
+    status: int,
+    code: str | None = None,
+    message: str = "Scripted refusal.",
+    *,
+    type: str = "invalid_request_error",
+    **extra: Any,
+) -> Reply:
+    return Reply(rejection=Rejection(status, message, code, type=type, extra=extra))
