@@ -45,6 +45,10 @@ class Result(Struct, frozen=True, kw_only=True):
     # A folder, relative to the report.
     evidence: str | None = None
     rerun: str = ""
+    # What the run's baseline lists for this case: each way, with its reason.
+    known: dict[str, str] = {}
+    # The listed ways that no longer occur.
+    stale: tuple[str, ...] = ()
 
     @property
     def feature(self) -> str:
@@ -68,6 +72,10 @@ class SubjectBuild(Struct, frozen=True, kw_only=True):
     profile_sha256: str | None = None
     capabilities: tuple[str, ...] = ()
 
+    @property
+    def title(self) -> str:
+        return " ".join(filter(None, (self.name, self.variant and f"({self.variant})", self.version)))
+
 
 class Isolation(Struct, frozen=True, kw_only=True):
     backend: str
@@ -79,6 +87,7 @@ class Report(Struct, frozen=True, kw_only=True):
     """One run. `results` lists every case that applies to the subject, those that did not run included."""
 
     format: Literal[1] = 1
+    generator: str = "codex-compat"
     started: str  # ISO 8601, UTC
     seconds: float
     suite_version: str

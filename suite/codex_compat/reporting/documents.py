@@ -1,0 +1,72 @@
+"""Reading and writing the files that users keep: reports, baselines and records."""
+
+import hashlib
+import json
+import os
+import secrets
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from codex_compat.errors import HarnessError
+
+MAX_JSON_MB = 128
+MAX_TOML_MB = 4
+FORMAT = 1
+
+Model = TypeVar("Model")
+
+
+def read_json(path: Path, model: type[Model]) -> Model:
+    return _read(path, model, msgspec.json.decode, MAX_JSON_MB)
+
+
+def read_toml(path: Path, model: type[Model]) -> Model:
+    return _read(path, model, tomllib.loads, MAX_TOML_MB)
+
+
+def _read(path: Path, model: type[Model], parse: Callable[[str], Any], max_mb: int) -> Model:
+    if not path.is_file():
+        raise HarnessError(f"{path}: there is no such file.")
+    if path.stat().st_size > max_mb * 2**20:
+        raise HarnessError(f"{path} is larger than the limit of {max_mb} MB.")
+    try:
+        document = parse(path.read_text(encoding="utf-8-sig"))
+        if isinstance(document, dict) and document.get("format") != FORMAT:
+            stated = f"format {document['format']!r:.40}" if "format" in document else "no `format`"
+            raise HarnessError(f"{path} has {stated}; this version of codex-compat reads format {FORMAT}.")
+        return msgspec.convert(document, model)
+    except UnicodeDecodeError:
+        raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except RecursionError:
+        raise HarnessError(f"{path} is nested too deeply.") from None
+    except (ValueError, msgspec.MsgspecError) as error:
+        raise HarnessError(f"{path} is not a valid {model.__name__.lower()}: {error}") from None
+
+
+def to_json(document: object) -> bytes:
+    # msgspec's encoder refuses a lone surrogate, and a subject's text may hold one.
+    compact = json.dumps(msgspec.to_builtins(document), ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.format(compact, indent=2) + b"\n"
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise HarnessError(f"Could not write {path}: {error.strerror}.") from None
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,111 @@
+"""What a set of verdicts amounts to: verified features, a headline and an exit code."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple, get_args
+
+from msgspec import Struct
+
+from codex_compat.reporting.text import counted
+from codex_compat.results import Report, Result, Verdict
+
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
+JUDGED: tuple[Verdict, ...] = ("pass", "fail", "known-failure")
+FAILED: tuple[Verdict, ...] = ("fail", "known-failure")
+WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "known-failure", "not-run", "pass", "unsupported")
+BUILT_IN_FEATURES = {
+    "MO01": "Model catalog",
+    "CL01": "Client configuration",
+    "CL02": "One thread across providers",
+    "TR05": "Compaction",
+    "WIRE": "Protocol fidelity",
+    "HOST": "Host behaviour",
+}
+
+Standing = Literal["verified", "failed", "incomplete", "unsupported"]
+
+
+class Feature(Struct, frozen=True):
+    name: str
+    standing: Standing
+    counts: dict[Verdict, int]
+
+
+class Headline(NamedTuple):
+    tone: Verdict
+    word: str
+    sentence: str
+
+
+def count(verdicts: Iterable[Verdict]) -> dict[Verdict, int]:
+    """How often each verdict occurs, leaving out those that do not."""
+    found = Counter(verdicts)
+    return {verdict: found[verdict] for verdict in VERDICTS if found[verdict]}
+
+
+def describe_counts(counts: dict[Verdict, int]) -> str:
+    return ", ".join(f"{number} {verdict}" for verdict, number in counts.items()) or "no cases"
+
+
+def standing(counts: dict[Verdict, int], *, finished: bool) -> Standing:
+    """The one definition of a verified feature: it has cases, all passed, and the run reached its end."""
+    if counts.keys() == {"pass"} and finished:
+        return "verified"
+    if counts.keys() & FAILED:
+        return "failed"
+    return "unsupported" if counts.keys() == {"unsupported"} else "incomplete"
+
+
+def features_of(results: Iterable[Result], *, finished: bool) -> list[Feature]:
+    verdicts: dict[str, list[Verdict]] = defaultdict(list)
+    for result in results:
+        verdicts[result.feature].append(result.verdict)
+    names = [name for name in BUILT_IN_FEATURES if name in verdicts]
+    names += sorted(verdicts.keys() - BUILT_IN_FEATURES.keys())
+    counts = {name: count(verdicts[name]) for name in names}
+    return [Feature(name, standing(counts[name], finished=finished), counts[name]) for name in names]
+
+
+def finished(report: Report) -> bool:
+    return not report.interrupted and report.error is None
+
+
+def features(report: Report) -> list[Feature]:
+    return features_of(report.results, finished=finished(report))
+
+
+def unmet(report: Report, require: Sequence[str]) -> list[str]:
+    """The required features that the run did not verify, those with no case included."""
+    verified = {feature.name for feature in features(report) if feature.standing == "verified"}
+    return [name for name in require if name not in verified]
+
+
+def exit_code(report: Report, require: Sequence[str] = ()) -> int:
+    verdicts = {result.verdict for result in report.results}
+    if not finished(report) or "error" in verdicts or verdicts.isdisjoint(JUDGED):
+        return 2
+    return 1 if "fail" in verdicts or unmet(report, require) else 0
+
+
+def headline(report: Report) -> Headline:
+    counts = Counter(result.verdict for result in report.results)
+    judged = sum(counts[verdict] for verdict in JUDGED)
+    passed = f"{counts['pass']} of {counted(len(report.results), 'case')} passed."
+    if report.interrupted:
+        return Headline("error", "Interrupted", f"The run was stopped before its end. {passed}")
+    if report.error is not None:
+        return Headline("error", "Could not judge", f"The run could not go on. {passed}")
+    if counts["fail"]:
+        return Headline("fail", "Failed", f"{counted(counts['fail'], 'case')} failed. {passed}")
+    if counts["error"]:
+        return Headline("error", "Could not judge", f"{counted(counts['error'], 'harness error')}. {passed}")
+    if not judged:
+        return Headline("error", "Nothing judged", "No case ran, so nothing is known about the subject.")
+    if counts["not-run"]:
+        return Headline("not-run", "Partial run", f"{passed} {counts['not-run']} did not run.")
+    if counts["known-failure"]:
+        known = counted(counts["known-failure"], "known failure")
+        return Headline("known-failure", "No new failures", f"{passed} The baseline accepts {known}.")
+    if counts["unsupported"]:
+        return Headline("pass", "Passed", f"{passed} The rest need capabilities that are not claimed.")
+    return Headline("pass", "Passed", passed)
