@@ -1,0 +1,83 @@
+"""Making a request readable for the provider that is about to get it."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from codex_compat_reference.gateway.config import Config, Provider
+from codex_compat_reference.gateway.errors import cannot_restore, context_too_large
+from codex_compat_reference.gateway.history import (
+    compaction_seal,
+    paired,
+    splice,
+    without_id,
+    without_reasoning,
+)
+from codex_compat_reference.gateway.rollout import native_source
+from codex_compat_reference.gateway.store import Store
+from codex_compat_reference.gateway.wire import Json, input_items, parse_request
+
+_SOMEONE_ELSE = "unknown"
+
+
+class Restorer:
+    """Serves one request. Every method blocks.
+
+    A seal does not show its issuer. The gateway knows those that it saw issued, and presumes that any other
+    is the native provider's until that provider refuses it.
+    """
+
+    def __init__(self, config: Config, store: Store, provider: Provider, thread: str) -> None:
+        self._config = config
+        self._store = store
+        self._provider = provider
+        self._thread = thread
+        self._presumed: set[str] = set()
+
+    def outgoing(self, raw: bytes, seals: list[str]) -> bytes:
+        """The same bytes, unless they hold a seal that the provider cannot read."""
+        foreign = self._foreign(seals)
+        if not foreign:
+            return raw
+        body = parse_request(raw, Json)
+        items = without_reasoning(input_items(body), foreign.__contains__)
+        return msgspec.json.encode({**body, "input": self._restored(items)})
+
+    def presumption_failed(self) -> None:
+        """The provider refused a seal, so the next attempt restores those that were only presumed its own."""
+        self._store.add_seals(self._presumed, _SOMEONE_ELSE)
+
+    def _foreign(self, seals: Iterable[str]) -> set[str]:
+        asked = set(seals)
+        issuers = self._store.issuers(asked)
+        foreign = {seal for seal, issuer in issuers.items() if issuer != self._provider.issuer}
+        unseen = asked - issuers.keys()
+        if self._provider.name == self._config.native_provider:
+            self._presumed |= unseen
+            return foreign
+        return foreign | unseen
+
+    def _restored(self, items: list[Json]) -> list[Json]:
+        """A source may hold the seal of an earlier compaction, which is then replaced in its turn."""
+        limit = self._config.limits.context_bytes
+        own = {id(item): item for item in items}
+        replaced: set[str] = set()
+        while found := self._last_foreign_compaction(items):
+            at, seal = found
+            if seal in replaced:
+                raise cannot_restore("history_conflict", "the same compaction occurs twice in it")
+            replaced.add(seal)
+            items = splice(items, at, paired(self._source(seal)))
+            carried = [item for item in items if id(item) not in own]
+            if len(msgspec.json.encode(carried)) > limit:
+                raise context_too_large(limit)
+        return [item if id(item) in own else without_id(item) for item in items]
+
+    def _last_foreign_compaction(self, items: list[Json]) -> tuple[int, str] | None:
+        seals = [(at, seal) for at, item in enumerate(items) if (seal := compaction_seal(item))]
+        foreign = self._foreign(seal for _, seal in seals)
+        return next((found for found in reversed(seals) if found[1] in foreign), None)
+
+    def _source(self, seal: str) -> list[Json]:
+        recorded = self._store.source(seal, self._thread)
+        return recorded or native_source(self._config.codex_home, self._thread, seal, self._config.limits)

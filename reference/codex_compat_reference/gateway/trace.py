@@ -1,0 +1,90 @@
+"""Trace: the latest exchanges, as the client sent them and as they went upstream. Held in memory only."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from itertools import count
+
+import msgspec
+
+from codex_compat_reference.gateway.config import Limits
+from codex_compat_reference.gateway.headers import redacted
+from codex_compat_reference.gateway.wire import Json, parse_reply
+
+FORMAT = 1
+# Anything shorter would match ordinary text.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(eq=False)
+class Record:
+    transport: str
+    thread: str
+    headers: Mapping[str, str]
+    request: bytes
+    provider: str | None = None
+    upstream_request: bytes | None = None
+    status: int | None = None
+    output: list[bytes] = field(default_factory=list)
+    ending: bytes | None = None
+    refusal: Json | None = None
+    at: float = field(default_factory=time.time)
+    id: str = ""
+    size: int = 0
+
+    def summary(self) -> Json:
+        names = ("id", "at", "transport", "thread", "provider", "status", "refusal")
+        return {name: getattr(self, name) for name in names}
+
+    def detail(self) -> Json:
+        upstream = self.upstream_request and {"body": parse_reply(self.upstream_request, dict)}
+        return {
+            **self.summary(),
+            "request": {"headers": redacted(self.headers), "body": parse_reply(self.request, dict)},
+            "upstream": upstream,
+            "output": [parse_reply(item, dict) for item in self.output],
+            "ending": self.ending and parse_reply(self.ending, dict),
+        }
+
+
+class Trace:
+    def __init__(self, enabled: bool, limits: Limits, secrets: Iterable[str]) -> None:
+        self.enabled = enabled
+        self._limits = limits
+        self._secrets = set(secrets)
+        self._records: dict[str, Record] = {}
+        self._ids = count(1)
+        self._bytes = 0
+
+    def add(self, record: Record) -> None:
+        if self.enabled:
+            record.id = str(next(self._ids))
+            self._records[record.id] = record
+            self.grew(record, len(record.request))
+
+    def grew(self, record: Record, size: int) -> None:
+        if record.id not in self._records:
+            return
+        record.size += size
+        self._bytes += size
+        while len(self._records) > self._limits.trace_records or self._bytes > self._limits.trace_bytes:
+            self._bytes -= self._records.pop(next(iter(self._records))).size
+
+    def listing(self) -> bytes:
+        records = [record.summary() for record in self._records.values()]
+        return msgspec.json.encode({"format": FORMAT, "enabled": self.enabled, "records": records})
+
+    def detail(self, record_id: str) -> bytes | None:
+        record = self._records.get(record_id)
+        if record is None:
+            return None
+        client_key = record.headers.get("Authorization", "").rpartition(" ")[2]
+        return without_secrets(msgspec.json.encode(record.detail()), [*self._secrets, client_key])
+
+
+def without_secrets(text: bytes, secrets: Iterable[str]) -> bytes:
+    """A credential also turns up in bodies: in a provider's error, or in what a tool printed."""
+    usable = sorted((secret for secret in secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
+    pattern = b"|".join(re.escape(secret.encode(errors="replace")) for secret in usable)
+    return re.sub(pattern, b"[redacted]", text) if usable else text
