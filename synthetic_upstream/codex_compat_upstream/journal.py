@@ -36,7 +36,6 @@ class Exchange:
     response_id: str = ""
     output: list[Json] = field(default_factory=list)
     rejection: Rejection | None = None
-    scripted: bool = False
     outcome: Outcome = "open"
     at: float = field(default_factory=time.monotonic)
     ended_at: float | None = None

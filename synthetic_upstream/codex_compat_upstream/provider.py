@@ -1,6 +1,7 @@
 """One synthetic provider: its account, its script and its decisions. server.py puts it on a socket."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -8,6 +9,7 @@ from codex_compat_upstream import items, rules
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Exchange, Journal
 from codex_compat_upstream.replies import (
+    Gate,
     Json,
     Part,
     Rejection,
@@ -26,6 +28,7 @@ from codex_compat_upstream.seals import Sealer
 DEFAULT_MODEL = "gpt-6.1-sol"
 MAX_REQUEST_BYTES = 64 * 2**20
 BYTES_PER_TOKEN = 4
+SOCKET_SECONDS = 3600
 
 _UNSCRIPTED = {"warm-up": Reply(tokens=0), "compaction": compaction(), "summary": recall()}
 
@@ -41,7 +44,8 @@ class Settings:
     window: int | None = None
     # Answer WebSocket upgrades with this status.
     upgrade_status: int | None = None
-    socket_seconds: float = 3600
+    # A larger frame closes the socket with no answer. The ChatGPT backend has its own limit.
+    max_frame_bytes: int = MAX_REQUEST_BYTES
     # A lost anchor is sometimes reported with neither code nor param.
     bare_lost_anchor: bool = False
     reasoning_pairs: bool = False
@@ -53,6 +57,7 @@ class OpenSocket:
     """A WebSocket connection remembers only the latest response of each lane."""
 
     transport: asyncio.Transport
+    expires_at: float = field(default_factory=lambda: time.monotonic() + SOCKET_SECONDS)
     latest: dict[str, Exchange] = field(default_factory=dict)
 
 
@@ -78,6 +83,7 @@ class Provider:
         # A request for which this is true is refused, and kept out of the journal and the script.
         self.is_stray: Callable[[bytes], bool] | None = None
         self._scripts: dict[str, list[Reply]] = {"turn": [], "compaction": []}
+        self._gates: set[Gate] = set()
 
     @property
     def url(self) -> str:
@@ -96,12 +102,19 @@ class Provider:
 
     def reset(self) -> None:
         self.clear_script()
+        while self._gates:
+            self._gates.pop().release()
         self.journal.clear()
         self.settings = Settings()
 
     def expire_chains(self) -> None:
         for socket in self.sockets:
             socket.latest.clear()
+
+    def age_sockets(self) -> None:
+        """Make every open WebSocket reach its time limit."""
+        for socket in self.sockets:
+            socket.expires_at = 0
 
     def drop_sockets(self) -> None:
         """End every WebSocket with no close frame."""
@@ -206,7 +219,8 @@ class Provider:
         for index, reply in enumerate(script):
             if reply.to is None or reply.to in _last_question(exchange.context):
                 script[index : index + 1] = [replace(reply, times=reply.times - 1)] if reply.times > 1 else []
-                exchange.scripted = True
+                if reply.gate:
+                    self._gates.add(reply.gate)
                 return reply
         return _UNSCRIPTED.get(exchange.purpose, self.settings.default_reply)
 

@@ -125,15 +125,20 @@ class Routes:
             return
         connection = OpenSocket(request.transport)
         provider.sockets.add(connection)
-        opened = time.monotonic()
         held: asyncio.Task[None] | None = None
         try:
             async for message in websocket:
-                if message.type is not WSMsgType.TEXT:
+                if (
+                    message.type is not WSMsgType.TEXT
+                    or len(message.data) > provider.settings.max_frame_bytes
+                ):
+                    break
+                if held and not held.done() and _is_interrupt(message.data):
+                    held.cancel()
                     break
                 if held:
                     await held
-                if time.monotonic() - opened > provider.settings.socket_seconds:
+                if time.monotonic() > connection.expires_at:
                     expired = Rejection(400, "Open a new connection.", "websocket_connection_limit_reached")
                     await send_frames(request, websocket, [refusal_frame(expired, Reply())], Reply())
                     break
@@ -167,6 +172,10 @@ class Routes:
 
     def _events(self, exchange: Exchange, reply: Reply) -> list[Json]:
         return stream_events(exchange, reply, repeat_output=self._provider.dialect == "api")
+
+
+def _is_interrupt(frame: bytes) -> bool:
+    return b'"response.interrupt"' in frame[:200] or b'"response.cancel"' in frame[:200]
 
 
 def _settle(exchange: Exchange) -> None:

@@ -1,0 +1,207 @@
+"""A client for what Codex cannot be made to send. Its requests have the shape of Codex's own."""
+
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import orjson
+
+from codex_compat.clients import wire
+from codex_compat.clients.base import Client, RunningTurn, Stage, Thread, Turn, Via
+from codex_compat.clients.wire import Answer, Socket, Watcher
+from codex_compat.deadlines import deadline
+from codex_compat_upstream.items import text_of
+from codex_compat_upstream.replies import Json
+
+SHELL_TOOL = {
+    "type": "function",
+    "name": "exec_command",
+    "description": "Runs a shell command.",
+    "strict": False,
+    "parameters": {
+        "type": "object",
+        "properties": {"cmd": {"type": "string"}, "login": {"type": "boolean"}},
+        "required": ["cmd"],
+        "additionalProperties": False,
+    },
+}
+INSTRUCTIONS = "You are a coding agent in a test."
+MAX_TOOL_ROUNDS = 20
+
+
+def message(role: str, text: str, *, images: Sequence[str] = ()) -> Json:
+    kind = "output_text" if role == "assistant" else "input_text"
+    content = [{"type": kind, "text": text}, *({"type": "input_image", "image_url": url} for url in images)]
+    return {"type": "message", "role": role, "content": content}
+
+
+def request_body(model: str, thread_id: str, items: Sequence[Json], instructions: str = INSTRUCTIONS) -> Json:
+    metadata = {"thread_id": thread_id, "session_id": thread_id}
+    return {
+        "model": model,
+        "stream": True,
+        "instructions": instructions,
+        "input": list(items),
+        "tools": [SHELL_TOOL],
+        "tool_choice": "auto",
+        "parallel_tool_calls": False,
+        "reasoning": {"effort": "low"},
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        "prompt_cache_key": thread_id,
+        "client_metadata": {**metadata, "x-codex-turn-metadata": orjson.dumps(metadata).decode()},
+    }
+
+
+class Scripted(Client):
+    def __init__(self, stage: Stage) -> None:
+        super().__init__(stage)
+        # Codex asks for no compressed answers.
+        self.session = stage.sandbox.http(skip_auto_headers=["Accept-Encoding"])
+
+    async def start_thread(self, *, via: Via, thread_id: str | None = None) -> "ScriptedThread":
+        """`thread_id` lets the client speak for a thread that real Codex made."""
+        return ScriptedThread(self, via, thread_id or str(uuid.uuid4()))
+
+    async def close(self) -> None:
+        await super().close()
+        await self.session.close()
+
+
+class ScriptedThread(Thread):
+    """`history` is the input that the next turn starts from; a contract may edit it."""
+
+    def __init__(self, client: Scripted, via: Via, thread_id: str) -> None:
+        super().__init__(client, via)
+        self.id = thread_id
+        self.history: list[Json] = []
+        self.instructions = INSTRUCTIONS
+        self._session = client.session
+        self._socket: Socket | None = None
+        self._socket_key = ""
+        # The last response on the socket, and the history up to its end.
+        self._anchor: tuple[str, list[Json]] | None = None
+        self._chain_model = ""
+        self._tool_runs = 0
+
+    @property
+    def tool_runs(self) -> int:
+        return self._tool_runs
+
+    def ask(self, text: str) -> Json:
+        return message("user", f"{text} {self._client.stage.tag}")
+
+    def request(self, *items: Json, **fields: Any) -> Json:
+        """A body with these input items. A field given as None is left out."""
+        body = request_body(self._client.route(self.via).model, self.id, items, self.instructions) | fields
+        return {name: value for name, value in body.items() if value is not None}
+
+    async def send(
+        self,
+        body: Json,
+        *,
+        path: str = "/responses",
+        headers: Mapping[str, str] | None = None,
+        compress: bool = False,
+        watch: Watcher | None = None,
+    ) -> Answer:
+        """Send one request on the case's transport, with no retry and no change to `history`."""
+        route = self._client.route(self.via)
+        identity = dict.fromkeys(("session-id", "thread-id", "x-client-request-id"), self.id)
+        all_headers = {
+            "Authorization": f"Bearer {route.key}",
+            "User-Agent": "codex_cli_rs/0.173.0 (codex-compat)",
+            "originator": "codex_cli_rs",
+            **identity,
+            **dict(route.headers),
+            **(headers or {}),
+        }
+        url = route.base_url + path
+        async with deadline(self._client.stage.seconds, "The answer did not end"):
+            if self._client.transport == "http" or path != "/responses":
+                return await wire.post(self._session, url, all_headers, body, compress=compress, watch=watch)
+            if self._socket is None or self._socket.closed or self._socket_key != url + route.key:
+                await self.disconnect()
+                opened = await wire.connect(self._session, url, all_headers)
+                if isinstance(opened, Answer):
+                    return opened
+                self._socket, self._socket_key = opened, url + route.key
+            return await wire.exchange_frames(self._socket, body, watch)
+
+    async def disconnect(self) -> None:
+        socket, self._socket, self._anchor = self._socket, None, None
+        if socket:
+            await socket.close()
+
+    async def interrupt(self, running: RunningTurn) -> None:
+        running.turn.status = "interrupted"
+        await running.cancel()
+        await self.disconnect()
+
+    async def _reopen(self) -> None:
+        await self.disconnect()
+
+    async def _run_turn(self, turn: Turn, text: str, images: Sequence[str]) -> None:
+        self.history.append(message("user", text, images=images))
+        for _ in range(MAX_TOOL_ROUNDS):
+            answer = await self._continue(turn, self.history)
+            self.history += map(_as_replayed, answer.items)
+            turn.answers += (
+                text_of(item.get("content")) for item in answer.items if item.get("type") == "message"
+            )
+            calls = [item for item in answer.items if item.get("type") == "function_call"]
+            self.history += map(self._run_tool, calls)
+            if not calls or not answer.completed:
+                break
+        _conclude(turn, answer)
+
+    async def _run_compaction(self, turn: Turn) -> None:
+        answer = await self._continue(turn, [*self.history, {"type": "compaction_trigger"}])
+        seals = [item for item in answer.items if item.get("type") == "compaction"]
+        turn.compactions = len(seals)
+        if answer.completed and len(seals) == 1:
+            self.history = [item for item in self.history if item.get("role") == "user"] + seals
+            self._anchor = None
+        _conclude(turn, answer)
+
+    async def _continue(self, turn: Turn, items: list[Json]) -> Answer:
+        """Like Codex, send only what is new on an open socket, and everything if that link is lost."""
+
+        def watch(event: Json) -> None:
+            if event["type"] == "response.output_text.delta":
+                turn.streamed += str(event.get("delta"))
+                turn.changed.set()
+
+        body, reused = self.request(*items), self._socket is not None
+        anchor, known = self._anchor or ("", [])
+        if anchor and items[: len(known)] == known and self._chain_model == body["model"]:
+            body = self.request(*items[len(known) :], previous_response_id=anchor)
+        answer = await self.send(body, watch=watch)
+        if reused and (not answer.events or answer.error.get("code") == "previous_response_not_found"):
+            turn.retries += 1
+            await self.disconnect()
+            answer = await self.send(self.request(*items), watch=watch)
+        if answer.completed and self._socket:
+            self._anchor = (answer.response["id"], [*items, *map(_as_replayed, answer.items)])
+            self._chain_model = body["model"]
+        else:
+            await self.disconnect()
+        return answer
+
+    def _run_tool(self, call: Json) -> Json:
+        """Only `run_tool`'s printf is understood. Nothing that a subject sends is really run."""
+        self._tool_runs += 1
+        printed = bytes(int(code, 8) for code in re.findall(r"\\([0-3][0-7]{2})", str(call.get("arguments"))))
+        output = printed.decode(errors="replace")
+        return {"type": "function_call_output", "call_id": call.get("call_id"), "output": output}
+
+
+def _as_replayed(item: Json) -> Json:
+    """Codex's reasoning item has no `status`, which the service would refuse."""
+    return {key: value for key, value in item.items() if key != "status" or item.get("type") != "reasoning"}
+
+
+def _conclude(turn: Turn, answer: Answer) -> None:
+    turn.status = "completed" if answer.completed else "failed"
+    turn.error = "" if answer.completed else f"{answer} {answer.error.get('code') or ''}".strip()

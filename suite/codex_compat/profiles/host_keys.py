@@ -1,0 +1,3 @@
+"""What a host may claim."""
+
+HOST_CAPABILITIES: tuple[str, ...] = ()

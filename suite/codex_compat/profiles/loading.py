@@ -1,0 +1,167 @@
+"""Reading a profile, and refusing a wrong one with its cause."""
+
+import difflib
+import hashlib
+import re
+import signal
+import tomllib
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from codex_compat.errors import HarnessError
+from codex_compat.profiles import placeholders
+from codex_compat.profiles.capabilities import CAPABILITIES
+from codex_compat.profiles.gateway_keys import STEP_INPUTS
+from codex_compat.profiles.model import Profile, Target
+from codex_compat.profiles.steps import BaseStep, Restart, Rpc, Run, Set, Signal, Wait, Write
+
+BUILT_IN_FOLDER = Path(__file__).parent.parent / "targets"
+MAX_PROFILE_BYTES = 2**20
+MAX_NESTING = 32
+
+
+def built_in_targets() -> list[str]:
+    return sorted(file.stem for file in BUILT_IN_FOLDER.glob("*.toml"))
+
+
+def load_target(choice: str, variant: str | None = None) -> Target:
+    """`choice` is a file, or a built-in name with an optional `@VERSION`."""
+    name, _, version = choice.partition("@")
+    built_in = name in built_in_targets()
+    file = BUILT_IN_FOLDER / f"{name}.toml" if built_in else Path(choice).expanduser().resolve()
+    if not file.is_file():
+        targets = ", ".join(built_in_targets())
+        raise HarnessError(f"The target '{choice}' is neither a file nor one of: {targets}.")
+    with file.open("rb") as stream:
+        raw = stream.read(MAX_PROFILE_BYTES + 1)
+    try:
+        profile = parse_profile(raw, variant)
+        if built_in and version:
+            if "${version}" not in raw.decode() or not re.fullmatch(r"\w[\w.+-]*", version):
+                raise ValueError(f"version '{version}' cannot be chosen for this target")
+            profile = msgspec.structs.replace(profile, version=version)
+    except ValueError as error:
+        raise HarnessError(f"Profile {choice}: {error}") from None
+    return Target(profile, file, hashlib.sha256(raw).hexdigest(), variant, built_in)
+
+
+def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
+    """Raises ValueError with the cause."""
+    if len(raw) > MAX_PROFILE_BYTES:
+        raise ValueError(f"the file is over the limit of {MAX_PROFILE_BYTES} bytes")
+    try:
+        table = tomllib.loads(raw.decode("utf-8-sig"))
+        _check_nesting(table, MAX_NESTING)
+    except UnicodeDecodeError:
+        raise ValueError("the file is not UTF-8; save it as UTF-8") from None
+    except RecursionError:
+        raise ValueError(f"values nest deeper than the limit of {MAX_NESTING}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ValueError(f"this is not valid TOML: {error}") from None
+    profile = _convert(table)
+    if variant is not None:
+        _require_known("variant", variant, profile.variants)
+        profile = _convert(_overlay(table, profile.variants[variant]))
+    profile = msgspec.structs.replace(profile, variants={})
+    _check_keys(profile)
+    profile.check_gateway_keys()
+    _check_steps(profile)
+    _check_placeholders(profile)
+    return profile
+
+
+def _check_nesting(value: Any, room: int) -> None:
+    if isinstance(value, dict | list):
+        if not room:
+            raise RecursionError
+        for part in value.values() if isinstance(value, dict) else value:
+            _check_nesting(part, room - 1)
+
+
+def _convert(table: dict[str, Any]) -> Profile:
+    try:
+        return msgspec.convert(table, Profile)
+    except msgspec.ValidationError as error:
+        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", str(error)):
+            _require_known("key", unknown[1], Profile.__struct_fields__)
+        raise ValueError(str(error).replace("`$.", "`").replace("field", "key", 1)) from None
+
+
+def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        both_tables = isinstance(value, dict) and isinstance(base.get(key), dict)
+        merged[key] = _overlay(base[key], value) if both_tables else value
+    return merged
+
+
+def _require_known(what: str, name: str, known: Collection[str]) -> None:
+    if name not in known:
+        close = difflib.get_close_matches(name, list(known), 1)
+        hint = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known) or 'none'}."
+        raise ValueError(f"unknown {what} '{name}'. {hint}")
+
+
+def _check_keys(profile: Profile) -> None:
+    for capability in profile.capabilities:
+        _require_known("capability", capability, CAPABILITIES[profile.kind])
+    for key in ("command", "base_url" if profile.kind == "gateway" else "driver"):
+        if not getattr(profile, key):
+            raise ValueError(f"the key '{key}' is missing or empty")
+    if "hot-switch" in profile.capabilities and restarts_to_switch(profile):
+        raise ValueError("'hot-switch' is claimed, so `switch` needs steps, and none that restarts")
+    if profile.auth == "passthrough" and profile.client_key:
+        raise ValueError('with auth = "passthrough" the client sends the provider\'s key; remove client_key')
+    if profile.rpc and profile.stdin is not None:
+        raise ValueError("`stdin` and [rpc] both need the subject's standard input; keep one")
+
+
+def restarts_to_switch(profile: Profile) -> bool:
+    return not profile.switch or any(isinstance(step, Restart) for step in profile.switch)
+
+
+def _steps_in(value: Any) -> Iterator[BaseStep]:
+    if isinstance(value, BaseStep):
+        yield value
+    elif isinstance(value, msgspec.Struct | list):
+        for part in value if isinstance(value, list) else msgspec.structs.astuple(value):
+            yield from _steps_in(part)
+
+
+def _check_steps(profile: Profile) -> None:
+    if any(isinstance(step, Restart) for step in profile.ready):
+        raise ValueError("`ready` cannot hold a restart")
+    for step in _steps_in(profile):
+        if isinstance(step, Rpc) and not profile.rpc:
+            raise ValueError("an rpc step needs an [rpc] table")
+        if isinstance(step, Run) and not step.command:
+            raise ValueError("a run step needs a command")
+        if isinstance(step, Write) and step.text is None and step.path not in profile.files:
+            raise ValueError(f"the write step for '{step.path}' needs `text`, or an entry in [files]")
+        if isinstance(step, Signal):
+            _require_known("signal", step.signal, signal.Signals.__members__)
+        if isinstance(step, Wait) and (step.port is None) == (step.log is None):
+            raise ValueError("a wait step needs either `port` or `log`")
+        if isinstance(step, Wait) and step.log:
+            try:
+                re.compile(step.log)
+            except re.error as error:
+                raise ValueError(f"the pattern '{step.log}' is not a regular expression: {error}") from None
+
+
+def _check_placeholders(profile: Profile) -> None:
+    known = [*placeholders.BUILT_IN, *STEP_INPUTS]
+    for step in _steps_in(profile):
+        for name in (*step.capture, *(step.values if isinstance(step, Set) else ())):
+            role, dot, field = name.partition(".")
+            known += (
+                [f"{each}.{field}" for each in placeholders.ROLES]
+                if dot and role in placeholders.ROLES
+                else [name]
+            )
+    for name in placeholders.names_in(msgspec.to_builtins(profile)):
+        if not name.startswith(placeholders.OPEN_PREFIXES):
+            _require_known("placeholder", f"${{{name}}}", [f"${{{each}}}" for each in known])

@@ -1,0 +1,121 @@
+"""What a profile can say. docs/profiles.md explains each key."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from codex_compat.profiles.gateway_keys import GatewayKeys
+from codex_compat.profiles.section import Section
+from codex_compat.profiles.steps import Step
+
+DEFAULT_MODEL = "gpt-6.1-sol"
+PROVIDER_NAMES = ("official", "relay")
+
+Seconds = Annotated[float, Meta(gt=0, le=3600)]
+
+
+class Install(Section, frozen=True, kw_only=True):
+    """Packages to put into ${install} on first use. Their programs come first on PATH."""
+
+    pip: list[str] = []
+    python: str | None = None
+    # Pins the pip packages' dependencies, if the file exists.
+    constraints: str | None = None
+    npm: list[str] = []
+    deb: list[str] = []
+
+
+class ProviderOptions(Section, frozen=True, kw_only=True):
+    """How one synthetic provider presents itself, and what a client asks for while it is current."""
+
+    dialect: Literal["api", "chatgpt"] = "api"
+    tls: bool = False
+    # Host names that lead to this provider's port 443 inside the sandbox.
+    hosts: list[Annotated[str, Meta(pattern=r"^[A-Za-z0-9.-]+$")]] = []
+    model: str | None = None
+    base_url: str | None = None
+    headers: dict[str, str] = {}
+
+
+class Providers(Section, frozen=True, kw_only=True):
+    official: ProviderOptions = field(default_factory=ProviderOptions)
+    relay: ProviderOptions = field(default_factory=ProviderOptions)
+
+
+class RpcFields(Section, frozen=True, kw_only=True):
+    """The field names of line-JSON RPC on stdio."""
+
+    id: str = "id"
+    method: str = "method"
+    params: str = "params"
+    result: str = "result"
+    error: str = "error"
+    # A field that must be true in a successful reply.
+    ok: str | None = None
+    # Fields to send with every request, such as jsonrpc = "2.0".
+    extra: dict[str, Any] = {}
+
+
+class Profile(GatewayKeys, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    kind: Literal["gateway", "host"] = "gateway"
+    # Capabilities that the user's own contracts may need.
+    own_capabilities: list[str] = []
+
+    version: str | None = None
+    version_command: list[str] = []
+    # The file, folder or glob whose SHA-256 identifies the build, and the checkout that it came from.
+    artifact: str | None = None
+    source: str | None = None
+    install: Install | None = None
+
+    command: list[str] = []
+    env: dict[str, str] = {}
+    # Folders to put first on PATH.
+    path: list[str] = []
+    cwd: str = "${profile_dir}"
+    # Written before each start; a relative path starts at ${state}.
+    files: dict[str, str] = {}
+    # Text to write to stdin, which is then closed.
+    stdin: str | None = None
+    rpc: RpcFields | None = None
+    stop: Literal["signal", "eof"] = "signal"
+    codex_home: str = "${home}/.codex"
+
+    base_url: str = ""
+    model: str = DEFAULT_MODEL
+    client_key: str | None = None
+    auth: Literal["gateway", "passthrough"] = "gateway"
+    headers: dict[str, str] = {}
+    # Codex compacts remotely only under the name "OpenAI" or "Azure".
+    codex_provider_name: str = "OpenAI"
+    providers: Providers = field(default_factory=Providers)
+
+    ready: list[Step] = []
+    setup: list[Step] = []
+    switch: list[Step] = []
+    teardown: list[Step] = []
+
+    start_seconds: Seconds = 60
+    deadline_seconds: Seconds = 15
+    parallel: bool = True
+
+    driver: str | None = None
+    driver_options: dict[str, Any] = {}
+    # Each is a table of keys that `--variant NAME` lays over the rest.
+    variants: dict[str, dict[str, Any]] = {}
+
+    def provider_options(self, name: str) -> ProviderOptions:
+        options: ProviderOptions = getattr(self.providers, name)
+        return options
+
+
+class Target(Struct, frozen=True):
+    """A profile, and where it came from."""
+
+    profile: Profile
+    file: Path
+    sha256: str
+    variant: str | None
+    built_in: bool

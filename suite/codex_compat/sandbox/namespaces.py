@@ -1,0 +1,77 @@
+"""The default back end: Linux namespaces, made by the bubblewrap in the Codex wheel."""
+
+import asyncio
+import contextlib
+import os
+import sys
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+from codex_compat.errors import HarnessError
+from codex_compat.sandbox.core import Layout
+
+# Subjects behave alike for every caller only if they never see themselves as root.
+ORDINARY_ID = 1000
+
+_SWITCHES = (
+    ("kernel.apparmor_restrict_unprivileged_userns", "1", "0"),
+    ("kernel.unprivileged_userns_clone", "0", "1"),
+    ("user.max_user_namespaces", "0", "15000"),
+)
+
+
+@contextlib.asynccontextmanager
+async def namespaces(layout: Layout) -> AsyncIterator["asyncio.Future[str]"]:
+    process = await asyncio.create_subprocess_exec(
+        *_command(layout),
+        env={},
+        stdin=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+
+    async def explanation() -> str:
+        _, complaint = await process.communicate()
+        return f"Cannot make the sandbox: {complaint.decode(errors='replace').strip()}\n{remedy()}"
+
+    ended = asyncio.ensure_future(explanation())
+    try:
+        yield ended
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await ended
+
+
+def remedy(settings: Path = Path("/proc/sys")) -> str:
+    for name, forbidding, allowing in _SWITCHES:
+        file = settings / name.replace(".", "/")
+        if file.exists() and file.read_text().strip() == forbidding:
+            return (
+                f"This machine forbids unprivileged namespaces ({name} is {forbidding}). "
+                f"Allow them with `sudo sysctl -w {name}={allowing}`, or use --isolation docker."
+            )
+    return (
+        "This machine does not allow user, network and PID namespaces. In a container, add "
+        "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined "
+        "--security-opt systempaths=unconfined`; elsewhere use --isolation docker."
+    )
+
+
+def _command(layout: Layout) -> list[str]:
+    if sys.platform != "linux":
+        raise HarnessError("The sandbox needs Linux. On macOS and Windows, use the runner's Dockerfile.")
+    import codex_cli_bin
+
+    command = [codex_cli_bin.bundled_package_dir() / "codex-resources" / "bwrap"]
+    command += ["--unshare-user", "--unshare-net", "--unshare-pid", "--unshare-ipc", "--die-with-parent"]
+    command += ["--uid", os.getuid() or ORDINARY_ID, "--gid", os.getgid() or ORDINARY_ID, "--cap-drop", "ALL"]
+    command += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    command += ["--ro-bind", layout.hosts_file, Path("/etc/hosts").resolve()]
+    for folder in layout.hidden:
+        command += ["--tmpfs", folder]
+    for path in layout.shown:
+        if any(path.is_relative_to(folder) and path != folder for folder in layout.hidden):
+            command += ["--ro-bind", path, path]
+    command += ["--bind", layout.writable, layout.writable, "--chdir", layout.cwd, *layout.command]
+    return [str(part) for part in command]

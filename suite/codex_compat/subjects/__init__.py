@@ -1,0 +1,1 @@
+"""Installing, starting and controlling the software under test, as its profile says."""

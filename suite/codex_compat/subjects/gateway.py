@@ -1,0 +1,58 @@
+"""The gateway under test, as a contract sees it."""
+
+from pathlib import Path
+
+from codex_compat.clients.base import Route
+from codex_compat.hop.calls import Call, read_calls
+from codex_compat.hop.relay import Relay
+from codex_compat.subjects.subject import Subject
+from codex_compat_upstream.provider import Provider
+
+
+class Gateway:
+    """It starts every scenario on the official provider."""
+
+    def __init__(self, subject: Subject, relay: Relay) -> None:
+        self.subject = subject
+        self._relay = relay
+
+    @property
+    def provider(self) -> Provider:
+        return self.subject.current
+
+    @property
+    def codex_home(self) -> Path:
+        """The Codex home that the client and the gateway share."""
+        return self.subject.codex_home
+
+    @property
+    def calls(self) -> list[Call]:
+        """What clients have sent to the gateway in this scenario, and what they got."""
+        return read_calls(self._relay.recordings)
+
+    def claims(self, capability: str) -> bool:
+        return capability in self.subject.profile.capabilities + self.subject.profile.own_capabilities
+
+    def route(self) -> Route:
+        self._relay.open_port(self.subject.port)
+        return route_of(self.subject)
+
+    async def switch_to(self, provider: Provider) -> None:
+        await self.subject.switch_to(provider)
+
+    async def restart(self) -> None:
+        """Stop the gateway and start it again, with its state and on the same provider."""
+        await self.subject.restart()
+
+
+def route_of(subject: Subject) -> Route:
+    """How a client reaches the subject's current provider."""
+    profile = subject.profile
+    headers = profile.headers | profile.provider_options(subject.current.name).headers
+    return Route(
+        base_url=subject.look_up("base_url"),
+        key=subject.look_up("client_key"),
+        model=subject.look_up("model"),
+        headers=tuple((name, subject.fill(value)) for name, value in headers.items()),
+        provider_name=profile.codex_provider_name,
+    )
