@@ -1,0 +1,63 @@
+"""Everything that a contract imports. docs/write-a-contract.md is the guide."""
+
+from syrupy.assertion import SnapshotAssertion as Snapshot
+
+from codex_compat.checks import assert_knows, assert_never_saw
+from codex_compat.clients.app_server import CodexRefused
+from codex_compat.clients.base import Client, Thread, Turn
+from codex_compat.clients.codex import Codex, CodexThread
+from codex_compat.clients.scripted import Scripted, ScriptedThread, message
+from codex_compat.clients.wire import Answer
+from codex_compat.errors import Broken, HarnessError
+from codex_compat.runner.declaration import contract
+from codex_compat.runner.scenario import Scenario
+from codex_compat.subjects.gateway import Gateway
+from codex_compat_upstream.conversation import Context
+from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.replies import (
+    Framing,
+    Gate,
+    Json,
+    Reply,
+    compaction,
+    emit,
+    recall,
+    refuse,
+    run_tool,
+    say,
+    think,
+)
+
+__all__ = [
+    "Answer",
+    "Broken",
+    "Client",
+    "Codex",
+    "CodexRefused",
+    "CodexThread",
+    "Context",
+    "Framing",
+    "Gate",
+    "Gateway",
+    "HarnessError",
+    "Json",
+    "Provider",
+    "Reply",
+    "Scenario",
+    "Scripted",
+    "ScriptedThread",
+    "Snapshot",
+    "Thread",
+    "Turn",
+    "assert_knows",
+    "assert_never_saw",
+    "compaction",
+    "contract",
+    "emit",
+    "message",
+    "recall",
+    "refuse",
+    "run_tool",
+    "say",
+    "think",
+]

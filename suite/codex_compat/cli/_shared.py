@@ -1,0 +1,19 @@
+"""Options that several commands take."""
+
+import click
+
+target_option = click.option(
+    "--target",
+    metavar="NAME|FILE",
+    default="reference",
+    show_default=True,
+    help="A profile, or a built-in: reference, litellm, opencodex, codex-lb, nginx, reference-host, openclaw. "
+    "NAME@VERSION picks another version of one that is installed for you.",
+)
+variant_option = click.option("--variant", metavar="NAME", help="One of the profile's variants.")
+codex_option = click.option(
+    "--codex", metavar="VERSION|PATH", help="The Codex CLI; by default the bundled one."
+)
+isolation_option = click.option(
+    "--isolation", type=click.Choice(["namespaces", "docker"]), default="namespaces", show_default=True
+)

@@ -1,0 +1,72 @@
+from pathlib import Path
+
+import click
+
+from codex_compat.cli._shared import codex_option, isolation_option, target_option, variant_option
+
+
+@click.command("verify")
+@target_option
+@variant_option
+@codex_option
+@click.option(
+    "-k", "selection", metavar="EXPR", help="Choose cases by id, client or transport, as in pytest."
+)
+@click.option(
+    "--require", metavar="FEATURES", multiple=True, help="Fail unless these, such as TR05,CL02, are verified."
+)
+@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known failures.")
+@click.option(
+    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT]"
+)
+@isolation_option
+@click.option("-n", "--jobs", type=click.IntRange(1, 64), help="Worker processes; by default one per core.")
+@click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to join.")
+@click.option("--shuffle", metavar="SEED", type=int, help="Run the cases in a random order.")
+@click.option("--keep", is_flag=True, help="Keep the files of each failed case.")
+@click.option("--snapshot-update", is_flag=True, help="Rewrite your own contracts' snapshots from this run.")
+def command(
+    target: str,
+    variant: str | None,
+    codex: str | None,
+    selection: str | None,
+    require: tuple[str, ...],
+    baseline: Path | None,
+    out: Path | None,
+    isolation: str,
+    jobs: int | None,
+    shard: str | None,
+    shuffle: int | None,
+    keep: bool,
+    snapshot_update: bool,
+) -> None:
+    """Run the contracts against a subject.
+
+    Exits 0 if nothing failed, 1 if the subject broke a contract, and 2 if the suite could not judge.
+    """
+    import re
+
+    from codex_compat.profiles.loading import load_target
+    from codex_compat.reporting.baseline import load_baseline
+    from codex_compat.reporting.outcome import exit_code
+    from codex_compat.reporting.run_folder import prepare, write_run
+    from codex_compat.reporting.terminal import print_result, print_summary
+    from codex_compat.runner.options import RunOptions
+    from codex_compat.runner.session import Plan, Run
+
+    if out:
+        # Even a run that cannot start must not leave an earlier report to be taken for its own.
+        prepare(out)
+    else:
+        prepare(
+            out := Path("reports", "runs", re.sub(r"\W+", "-", load_target(target, variant).profile.name))
+        )
+    features = [feature.upper() for given in require for feature in given.replace(",", " ").split()]
+    options = RunOptions(target, variant, codex, isolation, keep, str(out.resolve()))
+    known = load_baseline(baseline) if baseline else None
+    report = Run(
+        Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result
+    ).execute()
+    write_run(report, out)
+    print_summary(report, out, features)
+    raise SystemExit(exit_code(report, features))

@@ -1,0 +1,1 @@
+"""Running contracts under pytest and judging them."""
