@@ -1,0 +1,1 @@
+"""CL02: one thread continues across providers."""

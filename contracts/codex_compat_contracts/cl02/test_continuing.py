@@ -1,0 +1,115 @@
+from codex_compat.api import (
+    Codex,
+    Gateway,
+    Provider,
+    Scenario,
+    Snapshot,
+    Thread,
+    assert_knows,
+    contract,
+    say,
+    think,
+)
+from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn, control_turn, first_turn
+
+
+@contract("CL02.resume-after-reopen")
+async def test_resume_after_reopen(
+    codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
+) -> None:
+    """After Codex is closed and opened again, a thread continues with its history and reruns no tool."""
+    thread = await codex.start_thread(via=gateway)
+    await first_turn(thread, official)
+
+    await thread.resume()
+    await thread.turn("ASK-2")
+
+    assert official.last_context == snapshot
+    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+
+
+@contract("CL02.plain-history-follows-switch")
+async def test_plain_history_follows_switch(
+    codex: Codex, gateway: Gateway, official: Provider, relay: Provider, snapshot: Snapshot
+) -> None:
+    """A thread with nothing sealed in it continues on the new provider with its whole history."""
+    thread = await codex.start_thread(via=gateway)
+    await first_turn(thread, official)
+
+    await gateway.switch_to(relay)
+    await thread.turn("ASK-2")
+
+    assert relay.last_context == snapshot
+
+
+@contract("CL02.history-never-lost-silently")
+async def test_history_never_lost_silently(
+    codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
+) -> None:
+    """After a switch, history that was compacted through the gateway arrives, or the turn fails visibly.
+
+    A model that answers without it contradicts its own earlier work, and the user cannot tell why.
+    """
+    thread = await codex.start_thread(via=gateway)
+    await compacted_turn(thread, official)
+
+    await gateway.switch_to(relay)
+    await control_turn(codex, gateway)
+
+    await continue_or_fail_visibly(thread, official, relay, scenario, HISTORY)
+
+
+@contract("CL02.older-history-never-lost-silently")
+async def test_older_history_never_lost_silently(
+    codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
+) -> None:
+    """On a relay, history that was compacted before the gateway existed arrives, or the turn fails visibly."""
+    thread = await codex.start_thread(via=official)
+    await compacted_turn(thread, official)
+
+    await gateway.switch_to(relay)
+    await thread.resume(via=gateway)
+    await control_turn(codex, gateway)
+
+    await continue_or_fail_visibly(thread, official, relay, scenario, HISTORY)
+
+
+@contract("CL02.foreign-reasoning-costs-no-history")
+async def test_foreign_reasoning_costs_no_history(
+    codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
+) -> None:
+    """Another provider's encrypted reasoning may be dropped or rejected, but the messages around it stay."""
+    official.will(think("THOUGHT-1") + say("ANSWER-1"))
+    thread = await codex.start_thread(via=gateway)
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+
+    await gateway.switch_to(relay)
+    await control_turn(codex, gateway)
+
+    await continue_or_fail_visibly(thread, official, relay, scenario, ("ASK-1", "ANSWER-1"))
+
+
+async def continue_or_fail_visibly(
+    thread: Thread, official: Provider, relay: Provider, scenario: Scenario, history: tuple[str, ...]
+) -> None:
+    official.will(say("ANSWER-3", to="ASK-2").always())
+    relay.will(say("ANSWER-2", to="ASK-2").always())
+    turn = await thread.try_turn("ASK-2")
+
+    if not turn.completed:
+        forwarded = any("ASK-2" in request.context.markers for request in relay.requests)
+        scenario.note("foreign state", "forwarded and rejected" if forwarded else "refused")
+        return
+    # A gateway may also keep a thread on the provider that can read its seals.
+    answerer = official if turn.answers == ["ANSWER-3"] else relay
+    assert_answered(turn, "ANSWER-3" if answerer is official else "ANSWER-2")
+    scenario.note("foreign state", "lost")
+    assert_knows(answerer, [*history, "ASK-2"])
+    if answerer is official:
+        scenario.note("foreign state", "kept on its issuer")
+    elif "TOOL-1" not in history:
+        scenario.note("foreign state", "reasoning dropped")
+    else:
+        scenario.note(
+            "foreign state", "restored" if relay.last_context.of_kind("tool result") else "summarised"
+        )

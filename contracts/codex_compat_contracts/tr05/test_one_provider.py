@@ -1,0 +1,54 @@
+from codex_compat.api import Client, Codex, Gateway, Provider, Snapshot, assert_knows, contract, run_tool, say
+from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn
+
+COMPACT_EARLY = {"model_auto_compact_token_limit": 50_000}
+
+
+@contract("TR05.manual-compaction")
+async def test_manual_compaction(client: Client, gateway: Gateway, official: Provider) -> None:
+    """A thread can be compacted on request, and the model still knows its history afterwards.
+
+    A thread that cannot compact ends for good when it fills the window.
+    """
+    thread = await client.start_thread(via=gateway)
+    await compacted_turn(thread, official)
+
+    await thread.turn("ASK-2")
+
+    assert_knows(official, [*HISTORY, "ASK-2"])
+
+
+@contract("TR05.automatic-compaction")
+async def test_automatic_compaction(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """High usage makes Codex compact before the next turn, and the model still knows the history afterwards."""
+    official.will(run_tool(printing="TOOL-1"), say("ANSWER-1").using(60_000), say("ANSWER-2"))
+    thread = await codex.start_thread(via=gateway, config=COMPACT_EARLY)
+    first = await thread.turn("ASK-1")
+
+    second = await thread.turn("ASK-2")
+
+    compactions = first.compactions + second.compactions
+    assert compactions == 1, f"Usage was over Codex's limit once, but it compacted {compactions} times."
+    assert_answered(second, "ANSWER-2")
+    assert_knows(official, [*HISTORY, "ASK-2"])
+
+
+@contract("TR05.own-seal-untouched")
+async def test_own_seal_untouched(
+    codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
+) -> None:
+    """A seal from before the gateway existed goes back to its issuer untouched, id included."""
+    thread = await codex.start_thread(via=official)
+    await compacted_turn(thread, official)
+    [issued] = official.requests[-1].output
+
+    await thread.resume(via=gateway)
+    await thread.turn("ASK-2")
+
+    assert_knows(official, [*HISTORY, "ASK-2"])
+    assert official.last_context == snapshot
+    [returned] = (item for item in official.last_request.items if item.get("type") == "compaction")
+    for field in ("id", "encrypted_content"):
+        assert returned.get(field) == issued[field], (
+            f"The seal came back to its issuer without its own {field}."
+        )

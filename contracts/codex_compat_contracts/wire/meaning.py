@@ -1,0 +1,158 @@
+"""Comparing what was sent with what arrived, by meaning. Additions and harmless rewrites are no difference."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from codex_compat.api import Broken, Json
+
+# Bookkeeping that neither the model nor Codex acts on.
+_IGNORED_ITEM_FIELDS = {"id", "internal_chat_message_metadata_passthrough", "annotations", "logprobs"}
+_ITEMS_THAT_NEED_STATUS = ("local_shell_call", "tool_search_output", "image_generation_call")
+# The transport's own fields, telemetry, and what other code here compares.
+_IGNORED_REQUEST_FIELDS = {
+    *("type", "stream", "generate", "previous_response_id", "client_metadata"),
+    *("model", "input", "instructions", "tools", "include", "prompt_cache_key"),
+}
+_DEFAULTS = {"tool_choice": "auto", "parallel_tool_calls": True, "detail": "auto"}
+# In a JSON schema an added keyword changes what the model may write.
+_EXACT = ("parameters", "schema")
+_TEXT_PARTS = ("input_text", "output_text")
+
+
+def differences(path: str, sent: Any, got: Any) -> Iterator[str]:
+    name = path.rpartition(".")[2]
+    if sent is None or (got is None and sent in ([], {}, _DEFAULTS.get(name))):
+        return
+    if got is None:
+        yield f"{path} was lost"
+    elif isinstance(sent, dict) and isinstance(got, dict):
+        inner = [found for key in sent for found in differences(f"{path}.{key}", sent[key], got.get(key))]
+        yield from inner or ([f"{path} was changed"] if name in _EXACT and sent != got else [])
+    elif isinstance(sent, list) and isinstance(got, list):
+        yield from _list_differences(path, sent, got)
+    elif sent != got or isinstance(sent, bool) != isinstance(got, bool):
+        yield f"{path} was changed"
+
+
+def _list_differences(path: str, sent: list[Any], got: list[Any]) -> Iterator[str]:
+    """Each sent element must arrive once and in order; others may stand between them."""
+    position = 0
+    for element in sent:
+        place = f"{path}[{_label(element)}]"
+        alike = [index for index in range(position, len(got)) if _label(got[index]) == _label(element)]
+        best: tuple[int, list[str]] | None = None
+        for index in alike:
+            found = list(differences(place, element, got[index]))
+            # An element that is another one's exact match is not this one, changed.
+            if (not found or got[index] not in sent) and (best is None or len(found) < len(best[1])):
+                best = index, found
+            if not found:
+                break
+        if best is None:
+            yield f"{place} was {'moved' if element in got else 'lost'}"
+            continue
+        position = best[0] + 1
+        yield from best[1]
+        if got.count(element) > sent.count(element):
+            yield f"{place} was repeated"
+
+
+def _label(element: Any) -> str:
+    if not isinstance(element, dict):
+        return ""
+    return " ".join(str(element[key]) for key in ("role", "type") if key in element)
+
+
+def plain_items(items: Iterable[Json]) -> list[Json]:
+    """Items with their equivalent spellings made one. Call ids may be renamed, if consistently."""
+    call_numbers: dict[str, int] = {}
+    plain = []
+    for item in items:
+        fields = {"type": "message", **{key: item[key] for key in item.keys() - _IGNORED_ITEM_FIELDS}}
+        fields = dict(sorted(fields.items()))
+        if fields["type"] not in _ITEMS_THAT_NEED_STATUS:
+            fields.pop("status", None)
+        if call_id := fields.get("call_id"):
+            fields["call_id"] = call_numbers.setdefault(str(call_id), len(call_numbers))
+        if isinstance(arguments := fields.get("arguments"), str):
+            with contextlib.suppress(ValueError):
+                fields["arguments"] = json.dumps(json.loads(arguments), sort_keys=True)
+        for key in ("content", "output"):
+            if key in fields and fields["type"] != "reasoning":
+                fields[key] = _plain_parts(fields[key])
+        plain.append(fields)
+    return plain
+
+
+def _plain_parts(content: Any) -> Any:
+    """A string is one text part, and text parts in a row are one text."""
+    parts: list[Any] = []
+    for part in [{"type": "input_text", "text": content}] if isinstance(content, str) else content or []:
+        if not (isinstance(part, dict) and part.get("type") in _TEXT_PARTS):
+            parts.append(part)
+        elif parts and _label(parts[-1]) == "text":
+            parts[-1]["text"] += str(part.get("text")).strip("\n")
+        else:
+            parts.append({"type": "text", "text": str(part.get("text")).strip("\n")})
+    return parts
+
+
+def _tools(tools: Any, namespace: str = "") -> dict[str, Json]:
+    """By name, since their order means nothing. "functions" is the default namespace."""
+    named = {}
+    for tool in tools if isinstance(tools, list) else []:
+        name = f"{namespace}{tool.get('name') or tool.get('type')}"
+        if tool.get("type") != "namespace":
+            named[name] = tool
+        elif name == "functions":
+            named |= _tools(tool.get("tools"))
+        else:
+            named |= {name: {**tool, "tools": None}, **_tools(tool.get("tools"), f"{name}/")}
+    return named
+
+
+def _sections(body: Json, items: Sequence[Json]) -> tuple[list[str], dict[str, Json], list[Json]]:
+    """Instructions, tools and conversation. The first two may travel as fields or as input items."""
+    instructions, tools, conversation = [body.get("instructions") or ""], _tools(body.get("tools")), []
+    for item in items:
+        if item.get("type") == "additional_tools":
+            tools |= _tools(item.get("tools"))
+        elif item.get("role") in ("developer", "system"):
+            content = item.get("content") or []
+            instructions += (
+                [content] if isinstance(content, str) else [part.get("text", "") for part in content]
+            )
+        else:
+            conversation.append(item)
+    return [str(text).strip() for text in instructions], tools, plain_items(conversation)
+
+
+def request_differences(sent: Json, got: Json, got_items: Sequence[Json]) -> Iterator[str]:
+    for name in sorted(sent.keys() - _IGNORED_REQUEST_FIELDS):
+        yield from differences(name, sent[name], got.get(name))
+    yield from (
+        f"include[{name}] was lost"
+        for name in sent.get("include", [])
+        if name not in (got.get("include") or [])
+    )
+    # A gateway may scope the key to a user, and map a model alias.
+    if sent.get("prompt_cache_key") and not got.get("prompt_cache_key"):
+        yield "prompt_cache_key was lost"
+    model = sent["model"].rpartition("/")[2]
+    if model.startswith("gpt-") and str(got.get("model")).rpartition("/")[2] != model:
+        yield "model was changed"
+
+    instructions, tools, conversation = _sections(sent, sent["input"])
+    got_instructions, got_tools, got_conversation = _sections(got, got_items)
+    if any(text not in "\n".join(got_instructions) for text in instructions):
+        yield "instructions were lost or changed"
+    for name, tool in tools.items():
+        yield from differences(f"tools[{name}]", tool, got_tools.get(name))
+    yield from differences("input", conversation, got_conversation)
+
+
+def assert_same(found: Iterable[str], way: str) -> None:
+    if listed := list(dict.fromkeys(found)):
+        raise Broken("\n".join([f"On the way to {way}:", *(f"  {line}" for line in listed)]), ways=listed)

@@ -1,0 +1,231 @@
+"""Everything that Codex can send or read, with values that are not defaults.
+
+tests/wire/test_samples.py holds these lists against Codex's generated schema and against real requests.
+"""
+
+from codex_compat.api import Json
+
+# Line separators other than \n, an SSE terminator, escapes, and characters of two, three and four bytes.
+AWKWARD_TEXT = 'é 汉字，テスト 🙂👩‍💻 \u2028\u2029\u0085\x0b \t"quoted" \\n ${x} <b>\r\n\ndata: [DONE]\n\nend'
+PIXEL = (
+    "data:image/png;base64,"
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "path": {"type": "string", "description": "文件"},
+        "depth": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
+        "modes": {"type": "array", "items": {"type": "string", "enum": ["read", "write"]}},
+    },
+    "required": ["path"],
+    "additionalProperties": False,
+}
+
+REQUEST_FIELDS: Json = {
+    "instructions": f"RULES-1 {AWKWARD_TEXT}",
+    "parallel_tool_calls": False,
+    "reasoning": {"effort": "xhigh", "summary": "detailed", "context": "all_turns"},
+    "store": False,
+    "stream_options": {"reasoning_summary_delivery": "sequential_cutoff"},
+    "include": ["reasoning.encrypted_content"],
+    "service_tier": "priority",
+    "text": {
+        "verbosity": "high",
+        "format": {"type": "json_schema", "name": "codex_output_schema", "strict": True, "schema": _SCHEMA},
+    },
+}
+
+
+def _function(name: str, **more: object) -> Json:
+    return {
+        "type": "function",
+        "name": name,
+        "description": "Reads 文件.",
+        "strict": False,
+        "parameters": _SCHEMA,
+        **more,
+    }
+
+
+def _custom(name: str) -> Json:
+    grammar = {"type": "grammar", "syntax": "lark", "definition": "start: SOURCE\nSOURCE: /[\\s\\S]+/\n"}
+    return {"type": "custom", "name": name, "description": "Takes free text.", "format": grammar}
+
+
+TOOLS: list[Json] = [
+    _function("read_file"),
+    _custom("apply_patch"),
+    {
+        "type": "namespace",
+        "name": "mcp__notes",
+        "description": "An MCP server's tools.",
+        "tools": [_function("find_note"), _function("old_notes", defer_loading=True), _custom("write_note")],
+    },
+    {"type": "tool_search", "execution": "client", "description": "Finds tools.", "parameters": _SCHEMA},
+    {
+        "type": "web_search",
+        "external_web_access": False,
+        "search_context_size": "high",
+        "search_content_types": ["text", "image"],
+        "filters": {"allowed_domains": ["example.invalid"]},
+        "user_location": {"type": "approximate", "country": "CN", "city": "杭州"},
+    },
+]
+
+CONTENT_PARTS: list[Json] = [
+    {"type": "input_text", "text": AWKWARD_TEXT},
+    {"type": "input_image", "image_url": PIXEL, "detail": "original"},
+    {"type": "input_image", "file_id": "file-synthetic-image", "detail": "low"},
+    {"type": "input_audio", "audio_url": "data:audio/wav;base64,UklGRiQAAABXQVZF"},
+    {"type": "input_audio", "file_id": "file-synthetic-audio"},
+]
+
+
+def model_items(seal: str) -> list[Json]:
+    """What a model can output, except reasoning and compaction, whose seals have contracts of their own."""
+    arguments = '{"path":"汉字.txt","depth":9007199254740993}'
+    done = {"status": "completed"}
+    shell = {
+        "command": ["ls", "-l"],
+        "env": {"A": "b"},
+        "timeout_ms": 5,
+        "user": "u",
+        "working_directory": "/w",
+    }
+    text = [{"type": "output_text", "text": f"ANSWER-1 {AWKWARD_TEXT}", "annotations": [], "logprobs": []}]
+    web_actions = (
+        {"type": "search", "query": "汉字", "queries": ["汉字", "b"]},
+        {"type": "open_page", "url": "https://example.invalid/"},
+        {"type": "find_in_page", "url": "https://example.invalid/", "pattern": "p"},
+    )
+    items: list[Json] = [
+        {
+            "type": "message",
+            "id": "msg_1",
+            "role": "assistant",
+            "phase": "commentary",
+            "content": text,
+            **done,
+        },
+        {
+            "type": "function_call",
+            "id": "fc_1",
+            "call_id": "call_1",
+            "name": "read_file",
+            "arguments": arguments,
+        },
+        {
+            "type": "function_call",
+            "id": "fc_2",
+            "call_id": "call_2",
+            "arguments": "{}",
+            **done,
+            "name": "find_note",
+            "namespace": "mcp__notes",
+            "encrypted_function_args": ["path"],
+        },
+        {
+            "type": "custom_tool_call",
+            "id": "ctc_1",
+            "call_id": "call_3",
+            "input": AWKWARD_TEXT,
+            **done,
+            "name": "write_note",
+            "namespace": "mcp__notes",
+        },
+        {
+            "type": "local_shell_call",
+            "id": "lsh_1",
+            "call_id": "call_4",
+            "action": {"type": "exec", **shell},
+            **done,
+        },
+        {
+            "type": "tool_search_call",
+            "id": "tsc_1",
+            "call_id": "call_5",
+            **done,
+            "execution": "client",
+            "arguments": {"path": "notes"},
+        },
+        *(
+            {"type": "web_search_call", "id": f"ws_{n}", "action": action, **done}
+            for n, action in enumerate(web_actions)
+        ),
+        {
+            "type": "image_generation_call",
+            "id": "ig_1",
+            "result": "aW1hZ2U=",
+            "revised_prompt": "A cat.",
+            **done,
+        },
+    ]
+    # Codex keeps a seal on any item that the model made; one of each type carries it here.
+    last_of_type = {item["type"]: item for item in items}
+    return [{**item, "encrypted_content": seal} if item in last_of_type.values() else item for item in items]
+
+
+def client_items(seal: str) -> list[Json]:
+    """What Codex itself adds: the results of `model_items`' calls, and its own kinds of item."""
+    sealed_part = {"type": "encrypted_content", "encrypted_content": seal}
+    return [
+        {"type": "function_call_output", "call_id": "call_1", "output": f"TOOL-1 {AWKWARD_TEXT}"},
+        {
+            "type": "function_call_output",
+            "call_id": "call_2",
+            "output": [*CONTENT_PARTS, sealed_part],
+            "name": "find_note",
+            "namespace": "mcp__notes",
+        },
+        {
+            "type": "custom_tool_call_output",
+            "call_id": "call_3",
+            "name": "write_note",
+            "output": CONTENT_PARTS[:2],
+        },
+        {"type": "function_call_output", "call_id": "call_4", "output": ""},
+        {
+            "type": "tool_search_output",
+            "call_id": "call_5",
+            "status": "completed",
+            "execution": "client",
+            "tools": [_function("found_tool", defer_loading=True)],
+        },
+        {
+            "type": "agent_message",
+            "author": "/main/helper",
+            "recipient": "/main",
+            "content": [{"type": "input_text", "text": "REPORT-1"}, sealed_part],
+        },
+        {"type": "configuration_update", "reasoning": {"effort": "high"}},
+        {"type": "additional_tools", "role": "developer", "tools": [_function("later_tool")]},
+        {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "RULES-2"}]},
+    ]
+
+
+USAGE: Json = {
+    "input_tokens": 12_345,
+    "input_tokens_details": {"cached_tokens": 10_000, "cache_write_tokens": 1_200},
+    "output_tokens": 678,
+    "output_tokens_details": {"reasoning_tokens": 456},
+    "total_tokens": 13_023,
+}
+
+RATE_LIMIT_HEADERS = {
+    "x-codex-primary-used-percent": "42.5",
+    "x-codex-primary-window-minutes": "300",
+    "x-codex-primary-reset-at": "4102444800",
+    "x-codex-secondary-used-percent": "7",
+    "x-codex-secondary-window-minutes": "10080",
+    "x-codex-secondary-reset-at": "4102444800",
+    "x-codex-credits-has-credits": "true",
+    "x-codex-credits-unlimited": "false",
+    "x-codex-credits-balance": "12",
+}
+# On a WebSocket the limits come as an event.
+RATE_LIMIT_EVENT: Json = {
+    "type": "codex.rate_limits",
+    "rate_limits": {"primary": {"used_percent": 42.5, "window_minutes": 300, "reset_at": 4102444800}},
+}

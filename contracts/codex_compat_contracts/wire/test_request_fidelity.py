@@ -1,0 +1,174 @@
+import base64
+import random
+
+from codex_compat.api import (
+    Codex,
+    Gateway,
+    HarnessError,
+    Json,
+    Provider,
+    Scripted,
+    ScriptedThread,
+    assert_knows,
+    contract,
+    message,
+    run_tool,
+    say,
+)
+from codex_compat_contracts.stories import assert_answered
+from codex_compat_contracts.wire import samples
+from codex_compat_contracts.wire.meaning import assert_same, request_differences
+
+MEGABYTE = 2**20
+
+
+async def assert_arrives(
+    thread: ScriptedThread, provider: Provider, body: Json, *, compress: bool = False
+) -> None:
+    answer = await thread.send(body, compress=compress)
+    if provider.requests:
+        arrived = provider.requests[-1]
+        if arrived.body:
+            assert_same(request_differences(body, arrived.body, arrived.items), "the provider")
+    assert answer.completed, f"The request failed: {answer}"
+    assert provider.requests, "The client got an answer, but the provider was never asked."
+
+
+def screenshots(megabytes: int) -> list[Json]:
+    """Like real screenshots, they do not compress."""
+    noise = random.Random(megabytes)
+    data = (base64.b64encode(noise.randbytes(MEGABYTE * 3 // 4)).decode() for _ in range(megabytes))
+    return [
+        message("user", f"IMAGE-{n}", images=[f"data:image/png;base64,{image}"])
+        for n, image in enumerate(data)
+    ]
+
+
+@contract("WIRE.request-fields")
+async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Every request field that Codex sets arrives with its value.
+
+    A lost one silently undoes the user's choice of effort, speed, output schema or storage.
+    """
+    thread = await scripted.start_thread(via=gateway)
+    await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), **samples.REQUEST_FIELDS))
+
+
+@contract("WIRE.tool-definitions")
+async def test_tool_definitions(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Every kind of tool arrives whole. Otherwise MCP tools, patching or search vanish behind a 200."""
+    thread = await scripted.start_thread(via=gateway)
+    await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), tools=samples.TOOLS))
+
+
+@contract("WIRE.tools-as-input-items")
+async def test_tools_as_input_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Tools and instructions arrive when they travel as input items, which is how current models get them."""
+    thread = await scripted.start_thread(via=gateway)
+    tools = {"type": "additional_tools", "id": "at_1", "role": "developer", "tools": samples.TOOLS[:3]}
+    items = (tools, message("developer", "RULES-1"), thread.ask("ASK-1"))
+    await assert_arrives(thread, official, thread.request(*items, tools=None, instructions=None))
+
+
+@contract("WIRE.input-items")
+async def test_input_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Every type of history item arrives in order with its fields, or the model works from another past."""
+    thread = await scripted.start_thread(via=gateway)
+    seal = official.sealer.seal("", "")
+    history = (
+        thread.ask("ASK-1"),
+        *samples.model_items(seal),
+        *samples.client_items(seal),
+        thread.ask("ASK-2"),
+    )
+    await assert_arrives(thread, official, thread.request(*history, tools=samples.TOOLS))
+
+
+@contract("WIRE.content-parts")
+async def test_content_parts(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Text in any script, images and audio arrive unchanged, or the model answers about what it never saw."""
+    thread = await scripted.start_thread(via=gateway)
+    attached = {"type": "message", "role": "user", "content": samples.CONTENT_PARTS}
+    await assert_arrives(thread, official, thread.request(attached, thread.ask("ASK-1")))
+
+
+@contract("WIRE.long-history")
+async def test_long_history(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Hundreds of items, and a megabyte of non-ASCII tool output, arrive with nothing trimmed or garbled."""
+    thread = await scripted.start_thread(via=gateway)
+    talk = [message(role, f"LINE-{n} {role}") for n in range(200) for role in ("user", "assistant")]
+    call = {
+        "type": "function_call",
+        "call_id": "call_1",
+        "name": "exec_command",
+        "arguments": '{"cmd":"cat log"}',
+    }
+    result = {"type": "function_call_output", "call_id": "call_1", "output": "汉字🙂." * (MEGABYTE // 11)}
+    await assert_arrives(thread, official, thread.request(*talk, call, result, thread.ask("ASK-1")))
+
+
+@contract("WIRE.large-request")
+async def test_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A request of 6 MB arrives. Codex resends every screenshot, so a size limit ends the thread for good."""
+    thread = await scripted.start_thread(via=gateway)
+    await assert_arrives(thread, official, thread.request(*screenshots(6), thread.ask("ASK-1")))
+
+
+@contract("WIRE.request-too-large-for-a-frame", transports=["http"])
+async def test_request_too_large_for_a_frame(
+    scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
+    """An HTTP request of 17 MB arrives, though the service drops a WebSocket frame of that size."""
+    official.settings.max_frame_bytes = 16 * MEGABYTE
+    thread = await scripted.start_thread(via=gateway)
+    await assert_arrives(thread, official, thread.request(*screenshots(17), thread.ask("ASK-1")))
+
+
+@contract("WIRE.cache-key-is-stable")
+async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A thread's requests share one `prompt_cache_key`, or every turn is slower and billed in full."""
+    thread = await scripted.start_thread(via=gateway)
+    await thread.turn("ASK-1")
+    await thread.turn("ASK-2")
+
+    keys = {str(request.body.get("prompt_cache_key") or "") for request in official.requests}
+    assert len(keys) == 1 and "" not in keys, "The thread's requests did not share one prompt_cache_key."
+
+
+@contract("WIRE.codex-request-intact", transports=["http"])
+async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """What this version of Codex really sends arrives whole, so a field that is new in a release is covered."""
+    official.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
+    settings = {
+        "model_reasoning_effort": "high",
+        "model_reasoning_summary": "detailed",
+        "model_verbosity": "high",
+    }
+    thread = await codex.start_thread(via=gateway, config=settings, serviceTier="priority")
+
+    await thread.turn(f"ASK-1 {samples.AWKWARD_TEXT}", images=[samples.PIXEL])
+
+    sent, arrived = [call for call in gateway.calls if call.asks_model][-1], official.last_request
+    assert_same(request_differences(sent.body, arrived.body, arrived.items), "the provider")
+
+
+@contract("WIRE.zstd-from-codex", needs=["zstd"], transports=["http"])
+async def test_zstd_from_codex(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """Under a ChatGPT login Codex compresses every request with zstd, and the turn works."""
+    official.will(say("ANSWER-1"))
+    thread = await codex.start_thread(via=gateway, login=True)
+
+    turn = await thread.turn("ASK-1")
+
+    if not any(call.headers.get("content-encoding") == "zstd" for call in gateway.calls):
+        raise HarnessError("Codex did not compress its request, so this proves nothing.")
+    assert_answered(turn, "ANSWER-1")
+    assert_knows(official, ["ASK-1"])
+
+
+@contract("WIRE.zstd-large-request", needs=["zstd"], transports=["http"])
+async def test_zstd_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A zstd body of many blocks, with no stated size, arrives whole, as a long thread's does."""
+    thread = await scripted.start_thread(via=gateway)
+    body = thread.request(*screenshots(2), message("user", "汉字 " * 300_000), thread.ask("ASK-1"))
+    await assert_arrives(thread, official, body, compress=True)

@@ -1,0 +1,210 @@
+from codex_compat.api import (
+    Broken,
+    Client,
+    Codex,
+    Framing,
+    Gate,
+    Gateway,
+    Provider,
+    Reply,
+    Scenario,
+    Scripted,
+    contract,
+    say,
+)
+from codex_compat_contracts.stories import assert_answered, control_turn
+from codex_compat_contracts.wire.samples import AWKWARD_TEXT
+
+LONG_ANSWER = "ANSWER-1 is long enough to need several deltas."
+LAST_ITEM = "response.output_item.done"
+
+LEGAL_STREAMS = {
+    "CRLF line ends": say("ANSWER-1").framed(Framing(newline=b"\r\n")),
+    "no event: lines": say("ANSWER-1").framed(Framing(event_lines=False)),
+    "no space after data:": say("ANSWER-1").framed(Framing(space=False)),
+    "comment lines": say("ANSWER-1").framed(Framing(comments=True)),
+    "a final [DONE]": say("ANSWER-1").framed(Framing(done=True)),
+    "an end marked by closing the connection": say("ANSWER-1").framed(Framing(chunked=False)),
+    "an empty output in response.completed": say("ANSWER-1").with_response(output=[]),
+    "an event of an unknown type": say("ANSWER-1").with_events({"type": "keepalive"}),
+}
+
+
+@contract("WIRE.stream-is-not-buffered")
+async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official: Provider) -> None:
+    """Text reaches the client while the provider still holds back the rest.
+
+    Behind a buffer the user sees nothing for minutes, and Codex's idle timeout fails long answers.
+    """
+    official.will(say(LONG_ANSWER).held(gate := Gate()))
+    running = (await client.start_thread(via=gateway)).begin("ASK-1")
+
+    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    gate.release()
+
+    assert_answered(await running.finish(), LONG_ANSWER)
+
+
+@contract("WIRE.split-character")
+async def test_split_character(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A character that is split between two reads arrives whole, so Chinese text and code stay intact."""
+    text = "ANSWER-1 begins, and then 汉字 follows."
+    official.will(say(text).held(gate := Gate(inside="汉")))
+    running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
+
+    # Once the first delta is through, the gateway has read up to the middle of the character.
+    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    gate.release()
+
+    turn = await running.finish()
+    assert turn.streamed == text, f"The deltas add up to {turn.streamed!r}."
+    assert_answered(turn, text)
+
+
+@contract("WIRE.chunks-split-anywhere")
+async def test_chunks_split_anywhere(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A stream in chunks of a few bytes, with any character in its text, arrives unchanged."""
+    text = f"ANSWER-1 {AWKWARD_TEXT}"
+    official.will(say(text).framed(Framing(chunk_bytes=7)))
+
+    turn = await (await scripted.start_thread(via=gateway)).turn("ASK-1")
+
+    assert turn.streamed == text, f"The deltas add up to {turn.streamed!r:.300}."
+    assert_answered(turn, text)
+
+
+@contract("WIRE.large-event")
+async def test_large_event(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """One event of 1.5 MB arrives, as a generated image or a large patch needs."""
+    text = "汉字 and more. " * 90_000
+    official.will(say(text))
+
+    turn = await (await scripted.start_thread(via=gateway)).turn("ASK-1")
+
+    assert turn.answers == [text], "The large answer arrived cut or changed."
+
+
+@contract("WIRE.legal-streams-are-accepted")
+async def test_legal_streams_are_accepted(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Every form of stream that Codex accepts from a provider works through the gateway too."""
+    refused = []
+    for form, reply in LEGAL_STREAMS.items():
+        official.clear_script()
+        official.will(reply)
+        turn = await (await scripted.start_thread(via=gateway)).try_turn("ASK-1")
+        if not (turn.completed and turn.answers == ["ANSWER-1"]):
+            refused.append(f"A stream with {form} did not arrive as a complete answer.")
+    if refused:
+        raise Broken("\n".join(refused), ways=refused)
+
+
+@contract("WIRE.completion-is-not-held-back")
+async def test_completion_is_not_held_back(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A turn ends with `response.completed`, even where the provider keeps the stream open after it."""
+    official.will(say("ANSWER-1").held(Gate("response.completed")))
+
+    assert_answered(await (await scripted.start_thread(via=gateway)).turn("ASK-1"), "ANSWER-1")
+
+
+async def assert_never_complete(codex: Codex, gateway: Gateway, broken: Reply) -> None:
+    """Real Codex is the judge of what looks complete."""
+    codex.allow_fallback()
+    gateway.provider.will(broken.always())
+
+    turn = await (await codex.start_thread(via=gateway, retries=0)).try_turn("ASK-1")
+
+    assert any(request.outcome == "broken" for request in gateway.provider.requests), (
+        f"The request never reached the provider's model: {turn.error}"
+    )
+    assert not turn.completed, (
+        "The provider's stream broke off, but Codex was told that the answer was complete."
+    )
+
+
+@contract("WIRE.cut-stream-is-not-complete")
+async def test_cut_stream(codex: Codex, gateway: Gateway) -> None:
+    """A stream that ends early fails the turn. Otherwise the user takes half an answer for the whole."""
+    await assert_never_complete(codex, gateway, say(LONG_ANSWER).ended("cut"))
+
+
+@contract("WIRE.stream-cut-between-items-is-not-complete")
+async def test_stream_cut_between_items(codex: Codex, gateway: Gateway) -> None:
+    """A stream that ends after a whole item but before `response.completed` fails too: more may have been due."""
+    await assert_never_complete(
+        codex, gateway, (say("ANSWER-1") + say("ANSWER-2")).ended("cut", after=LAST_ITEM)
+    )
+
+
+@contract("WIRE.reset-stream-is-not-complete")
+async def test_reset_stream(codex: Codex, gateway: Gateway) -> None:
+    """A TCP reset in mid-stream fails the turn, and neither hangs it nor completes it."""
+    await assert_never_complete(codex, gateway, say(LONG_ANSWER).ended("reset"))
+
+
+@contract("WIRE.failed-stream-is-not-complete")
+async def test_failed_stream(codex: Codex, gateway: Gateway) -> None:
+    """`response.failed` fails the turn. Codex believes a `response.completed` that is added after it."""
+    await assert_never_complete(codex, gateway, say(LONG_ANSWER).ended("failed", code="server_error"))
+
+
+@contract("WIRE.incomplete-stream-is-not-complete")
+async def test_incomplete_stream(codex: Codex, gateway: Gateway) -> None:
+    """`response.incomplete` is not turned into a complete answer."""
+    await assert_never_complete(codex, gateway, say(LONG_ANSWER).ended("incomplete", code="content_filter"))
+
+
+@contract("WIRE.retry-never-duplicates-output")
+async def test_retry_never_duplicates(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A gateway that has passed on part of an answer does not add a second attempt to it.
+
+    The user would read the text twice, and a repeated tool call would run twice.
+    """
+    await control_turn(scripted, gateway)
+    official.will(
+        say("ANSWER-1").ended("reset", after=LAST_ITEM).held(gate := Gate(LAST_ITEM)), say("ANSWER-2")
+    )
+    running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
+    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+
+    gate.release()
+
+    turn = await running.finish()
+    assert turn.streamed == "ANSWER-1", f"One response held the text of two attempts: {turn.streamed!r:.200}."
+
+
+async def assert_leaving_cancels(client: Client, gateway: Gateway, scenario: Scenario, gate: Gate) -> None:
+    gateway.provider.will(say(LONG_ANSWER).held(gate))
+    thread = await client.start_thread(via=gateway)
+    running = thread.begin("ASK-1")
+    await running.reaches(gate.reached, "The request did not reach the provider")
+
+    await thread.interrupt(running)
+
+    async with scenario.within("The client left, but the gateway did not cancel its request to the provider"):
+        await gate.abandoned.wait()
+
+
+@contract("WIRE.leaving-cancels-upstream")
+async def test_leaving_cancels_upstream(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
+    """When the client leaves in mid-stream, the provider's work is cancelled, or the user pays for all of it."""
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate())
+
+
+@contract("WIRE.leaving-cancels-stalled-upstream")
+async def test_leaving_cancels_stalled(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
+    """A client that leaves before the provider's first byte cancels the request too."""
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate(after=None))
+
+
+@contract("WIRE.turn-after-interrupt")
+async def test_turn_after_interrupt(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """After the user interrupts a turn, the next one gets its own answer and none of the old one."""
+    official.will(say(LONG_ANSWER, to="ASK-1").held(gate := Gate()), say("ANSWER-2", to="ASK-2"))
+    thread = await codex.start_thread(via=gateway)
+    running = thread.begin("ASK-1")
+    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    await thread.interrupt(running)
+    await running.finish()
+    gate.release()
+
+    assert_answered(await thread.turn("ASK-2"), "ANSWER-2")

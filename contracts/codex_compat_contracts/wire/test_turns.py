@@ -1,0 +1,128 @@
+import asyncio
+
+from codex_compat.api import (
+    Client,
+    Codex,
+    Gate,
+    Gateway,
+    Provider,
+    Scripted,
+    Snapshot,
+    contract,
+    run_tool,
+    say,
+    think,
+)
+from codex_compat_contracts.stories import assert_answered, first_turn
+
+THREADS = 4
+
+
+@contract("WIRE.turn")
+async def test_turn(client: Client, gateway: Gateway, official: Provider, snapshot: Snapshot) -> None:
+    """A question reaches the model, its answer reaches the user, and the next turn holds both."""
+    official.will(say("ANSWER-1"), say("ANSWER-2"))
+    thread = await client.start_thread(via=gateway)
+
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+    assert_answered(await thread.turn("ASK-2"), "ANSWER-2")
+
+    assert official.last_context == snapshot
+
+
+@contract("WIRE.tool-runs-once")
+async def test_tool_runs_once(
+    client: Client, gateway: Gateway, official: Provider, snapshot: Snapshot
+) -> None:
+    """A tool call runs exactly once, and the model gets its result. A second run repeats its side effects."""
+    thread = await client.start_thread(via=gateway)
+
+    await first_turn(thread, official)
+
+    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+    assert official.last_context == snapshot
+
+
+@contract("WIRE.parallel-tool-calls")
+async def test_parallel_tool_calls(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Two calls in one response both run, and each result goes back under its own call.
+
+    Crossed results make the model act on the wrong command's output.
+    """
+    official.will(
+        say("ANSWER-1") + run_tool(printing="TOOL-1") + run_tool(printing="TOOL-2"), say("ANSWER-2")
+    )
+    thread = await scripted.start_thread(via=gateway)
+
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-1", "ANSWER-2")
+
+    context = official.last_context
+    results = {entry.call_id: entry.markers for entry in context.of_kind("tool result")}
+    by_call = [results.get(call.call_id) for call in context.of_kind("tool call")]
+    assert by_call == [("TOOL-1",), ("TOOL-2",)], f"The two calls came back with the results {by_call}."
+
+
+@contract("WIRE.reasoning-returns-to-issuer")
+async def test_reasoning_returns_to_issuer(
+    codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
+) -> None:
+    """On one provider, encrypted reasoning comes back with the history, also when Codex resends all of it.
+
+    Without it the model loses its train of thought at every tool call.
+    """
+    official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), think("THOUGHT-2") + say("ANSWER-1"))
+    thread = await codex.start_thread(via=gateway)
+    await thread.turn("ASK-1")
+
+    await thread.resume()
+    await thread.turn("ASK-2")
+
+    assert official.last_context == snapshot
+
+
+@contract("WIRE.ids-work-without-gateway")
+async def test_ids_work_without_gateway(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """A thread made through the gateway continues straight on the provider.
+
+    Codex stores the ids that it is given. One with a wrong prefix or length ends the thread for good.
+    """
+    thread = await codex.start_thread(via=gateway)
+    await first_turn(thread, official)
+
+    await thread.resume(via=official)
+    turn = await thread.try_turn("ASK-2")
+
+    assert turn.completed, f"The provider refused the history that the gateway had given Codex: {turn.error}"
+
+
+@contract("WIRE.repeated-question-is-asked-again")
+async def test_repeated_question(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """The same request sent twice gets a new answer, or a user who retries a bad answer gets it back."""
+    official.will(say("ANSWER-1"), say("ANSWER-2"))
+    thread = await scripted.start_thread(via=gateway)
+    await thread.turn("ASK-1")
+
+    thread.history.clear()
+
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-2")
+
+
+@contract("WIRE.concurrent-threads-never-cross")
+async def test_concurrent_threads(client: Client, gateway: Gateway, official: Provider) -> None:
+    """Threads that stream at once each get their own answers and history, as Codex's subagents need."""
+    numbers = range(1, THREADS + 1)
+    gates = [Gate() for _ in numbers]
+    official.will(*(say(f"ANSWER-{n}", to=f"ASK-{n}").held(gates[n - 1]) for n in numbers))
+    threads = await asyncio.gather(*(client.start_thread(via=gateway) for _ in numbers))
+
+    turns = [thread.begin(f"ASK-{n}") for n, thread in zip(numbers, threads, strict=True)]
+    for turn, gate in zip(turns, gates, strict=True):
+        await turn.reaches(gate.reached, "A turn did not reach the provider while others were streaming")
+    for gate in reversed(gates):
+        gate.release()
+
+    for n, turn, thread in zip(numbers, turns, threads, strict=True):
+        assert_answered(await turn.finish(), f"ANSWER-{n}")
+        await thread.turn(f"AGAIN-{n}")
+        seen = official.last_context.markers
+        assert seen == (f"ASK-{n}", f"ANSWER-{n}", f"AGAIN-{n}"), f"For thread {n} the model saw {seen}."
