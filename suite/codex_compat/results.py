@@ -49,6 +49,8 @@ class Result(Struct, frozen=True, kw_only=True):
     known: dict[str, str] = {}
     # The listed ways that no longer occur.
     stale: tuple[str, ...] = ()
+    # The verdict before the baseline was applied, if it lists this case.
+    observed: Verdict | None = None
 
     @property
     def feature(self) -> str:

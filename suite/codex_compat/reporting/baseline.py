@@ -12,10 +12,13 @@ from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
 from codex_compat.reporting.documents import read_toml
+from codex_compat.reporting.outcome import FAILED
 from codex_compat.results import ClientKind, Result, SubjectBuild, Transport
 
 CASE = re.compile(r"(\S+) \[(codex|scripted)(?:, (http|websocket))?\]")
 NO_REASON = re.compile(r"\W*((todo|tbd|fixme|xxx)\W*)?", re.IGNORECASE)
+NEW = "Not in the baseline"
+STALE = "Stale baseline entry"
 
 
 class Entry(Struct, frozen=True, forbid_unknown_fields=True):
@@ -75,18 +78,26 @@ def load_baseline(path: Path) -> Baseline:
     return baseline
 
 
+def without_baseline(result: Result) -> Result:
+    """The result as the subject earned it."""
+    if result.observed is None:
+        return result
+    message = "\n".join(line for line in result.message.split("\n") if not line.startswith((NEW, STALE)))
+    return replace(result, verdict=result.observed, message=message, known={}, stale=(), observed=None)
+
+
 def ways_of(result: Result) -> tuple[str, ...]:
     """How the subject failed the case. A failure that names no way is told apart by its whole message."""
-    if result.verdict not in ("fail", "known-failure"):
+    if (result.observed or result.verdict) not in FAILED:
         return ()
-    return result.ways if result.ways or result.stale else (result.message,)
+    return tuple(dict.fromkeys(result.ways)) or (result.message,)
 
 
 def judge_against(result: Result, known: dict[str, str], *, complete: bool) -> Result:
     if not known:
         return result
     ways = ways_of(result)
-    result = replace(result, ways=ways or result.ways, known=known)
+    result = replace(result, ways=ways, known=known, observed=result.verdict)
     if result.verdict in ("not-run", "error"):
         return result
     # In a partial run, the traffic that breaks an invariant may simply not have been sent.
@@ -94,11 +105,10 @@ def judge_against(result: Result, known: dict[str, str], *, complete: bool) -> R
     new = [way for way in ways if way not in known]
     if not stale and not new:
         return replace(result, verdict="known-failure") if ways else result
-    lines = [result.message] if ways else []
-    lines += (f"Not in the baseline: {way}" for way in new)
     why = "the case is now unsupported" if result.verdict == "unsupported" else "it no longer fails this way"
-    lines += (f"Stale baseline entry, since {why}; remove it: {way}" for way in stale)
-    return replace(result, verdict="fail", message="\n".join(lines), stale=stale)
+    remarks = [f"{NEW}: {way}" for way in new] + [f"{STALE}, since {why}; remove it: {way}" for way in stale]
+    lines = [result.message, *(" ".join(remark.split()) for remark in remarks)]
+    return replace(result, verdict="fail", message="\n".join(filter(None, lines)), stale=stale)
 
 
 def _orphan(case: str, known: dict[str, str]) -> Result:
@@ -108,7 +118,8 @@ def _orphan(case: str, known: dict[str, str]) -> Result:
         client=cast("ClientKind", client),
         transport=cast("Transport | None", transport),
         verdict="fail",
-        message="Stale baseline entry, since this subject has no such case; remove it.",
+        observed="not-run",
+        message=f"{STALE}, since this subject has no such case; remove it.",
         known=known,
         stale=tuple(known),
     )

@@ -67,6 +67,14 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.unlink(missing_ok=True)
 
 
+def is_foreign(path: Path, signature: bytes) -> bool:
+    """Whether something other than a file of ours, which bears this signature, is at the path."""
+    if not path.is_file():
+        return path.exists()
+    with path.open("rb") as file:
+        return signature not in file.read(400)
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

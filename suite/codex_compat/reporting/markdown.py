@@ -1,11 +1,15 @@
 """report.md, and the shorter job summary for GitHub Actions."""
 
+import os
+from pathlib import Path
+
 from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.failures import MAX_MESSAGE, explanation
 from codex_compat.reporting.text import clipped, markdown_block, markdown_table, markdown_text
 from codex_compat.results import Report, Result
 
 SIGNATURE = "<!-- generator: codex-compat -->"
+JOB_SUMMARY_VARIABLE = "GITHUB_STEP_SUMMARY"
 # GitHub drops a step's whole summary once it passes 1 MiB.
 SUMMARY_BYTES = 500_000
 
@@ -25,7 +29,13 @@ def render_job_summary(report: Report) -> str:
             blocks.append("The other failures are in report.html.")
             break
         blocks.append(block)
-    return "\n\n".join(blocks) + "\n\n"
+    return "\n\n".join(blocks) + "\n"
+
+
+def add_to_job_summary(page: str) -> None:
+    if summary := os.environ.get(JOB_SUMMARY_VARIABLE):
+        with Path(summary).open("a", encoding="utf-8") as file:
+            file.write(page + "\n")
 
 
 def _overview(report: Report) -> list[str]:

@@ -1,13 +1,13 @@
 """What a set of verdicts amounts to: verified features, a headline and an exit code."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, get_args
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal, NamedTuple, Protocol, get_args
 
 from msgspec import Struct
 
 from codex_compat.reporting.text import counted
-from codex_compat.results import Report, Result, Verdict
+from codex_compat.results import Report, Verdict
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 JUDGED: tuple[Verdict, ...] = ("pass", "fail", "known-failure")
@@ -20,9 +20,18 @@ BUILT_IN_FEATURES = {
     "TR05": "Compaction",
     "WIRE": "Protocol fidelity",
     "HOST": "Host behaviour",
+    "LIVE": "The real-environment procedure",
 }
 
 Standing = Literal["verified", "failed", "incomplete", "unsupported"]
+
+
+class Judged(Protocol):
+    @property
+    def feature(self) -> str: ...
+
+    @property
+    def verdict(self) -> Verdict: ...
 
 
 class Feature(Struct, frozen=True):
@@ -47,31 +56,37 @@ def describe_counts(counts: dict[Verdict, int]) -> str:
     return ", ".join(f"{number} {verdict}" for verdict, number in counts.items()) or "no cases"
 
 
-def standing(counts: dict[Verdict, int], *, finished: bool) -> Standing:
-    """The one definition of a verified feature: it has cases, all passed, and the run reached its end."""
-    if counts.keys() == {"pass"} and finished:
+def standing(counts: dict[Verdict, int], *, trusted: bool) -> Standing:
+    """The one definition of a verified feature: it has cases, all passed, and no pass is in doubt."""
+    if counts.keys() == {"pass"} and trusted:
         return "verified"
     if counts.keys() & FAILED:
         return "failed"
     return "unsupported" if counts.keys() == {"unsupported"} else "incomplete"
 
 
-def features_of(results: Iterable[Result], *, finished: bool) -> list[Feature]:
+def features_of(results: Iterable[Judged], trusted: Callable[[str], bool]) -> list[Feature]:
+    """`trusted` says whether a feature's passes can be relied on."""
     verdicts: dict[str, list[Verdict]] = defaultdict(list)
     for result in results:
         verdicts[result.feature].append(result.verdict)
     names = [name for name in BUILT_IN_FEATURES if name in verdicts]
     names += sorted(verdicts.keys() - BUILT_IN_FEATURES.keys())
     counts = {name: count(verdicts[name]) for name in names}
-    return [Feature(name, standing(counts[name], finished=finished), counts[name]) for name in names]
+    return [Feature(name, standing(counts[name], trusted=trusted(name)), counts[name]) for name in names]
 
 
 def finished(report: Report) -> bool:
     return not report.interrupted and report.error is None
 
 
+def reached_subject(report: Report) -> bool:
+    """Whether any case was judged. A run that judged none may not even know its subject's build."""
+    return any((result.observed or result.verdict) in JUDGED for result in report.results)
+
+
 def features(report: Report) -> list[Feature]:
-    return features_of(report.results, finished=finished(report))
+    return features_of(report.results, lambda _: finished(report))
 
 
 def unmet(report: Report, require: Sequence[str]) -> list[str]:
@@ -82,24 +97,23 @@ def unmet(report: Report, require: Sequence[str]) -> list[str]:
 
 def exit_code(report: Report, require: Sequence[str] = ()) -> int:
     verdicts = {result.verdict for result in report.results}
-    if not finished(report) or "error" in verdicts or verdicts.isdisjoint(JUDGED):
+    if not finished(report) or "error" in verdicts or not reached_subject(report):
         return 2
     return 1 if "fail" in verdicts or unmet(report, require) else 0
 
 
 def headline(report: Report) -> Headline:
     counts = Counter(result.verdict for result in report.results)
-    judged = sum(counts[verdict] for verdict in JUDGED)
     passed = f"{counts['pass']} of {counted(len(report.results), 'case')} passed."
     if report.interrupted:
         return Headline("error", "Interrupted", f"The run was stopped before its end. {passed}")
     if report.error is not None:
-        return Headline("error", "Could not judge", f"The run could not go on. {passed}")
+        return Headline("error", "Could not judge", f"The run did not reach its end. {passed}")
     if counts["fail"]:
         return Headline("fail", "Failed", f"{counted(counts['fail'], 'case')} failed. {passed}")
     if counts["error"]:
         return Headline("error", "Could not judge", f"{counted(counts['error'], 'harness error')}. {passed}")
-    if not judged:
+    if not reached_subject(report):
         return Headline("error", "Nothing judged", "No case ran, so nothing is known about the subject.")
     if counts["not-run"]:
         return Headline("not-run", "Partial run", f"{passed} {counts['not-run']} did not run.")

@@ -1,15 +1,16 @@
 """The folder that holds one run: its report in four forms, and the evidence."""
 
 import os
+import shutil
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import markdown
-from codex_compat.reporting.documents import read_json, to_json, write_atomically
+from codex_compat.reporting.documents import is_foreign, read_json, to_json, write_atomically
 from codex_compat.reporting.html import render_html
 from codex_compat.reporting.junit import render_junit
-from codex_compat.results import Report
+from codex_compat.results import Report, Result
 
 REPORT = "report.json"
 EVIDENCE = "evidence"
@@ -27,7 +28,7 @@ SIGNATURES = {
 def prepare(out: Path) -> None:
     """Clear what an earlier run left in the folder, and refuse if anything else is in the way."""
     evidence = out / EVIDENCE
-    foreign = [out / name for name, mark in SIGNATURES.items() if _is_foreign(out / name, mark)]
+    foreign = [out / name for name, mark in SIGNATURES.items() if is_foreign(out / name, mark)]
     if evidence.exists() and not (evidence / INVENTORY).is_file() and any(evidence.iterdir()):
         foreign.append(evidence)
     if foreign:
@@ -48,18 +49,16 @@ def write_run(report: Report, out: Path) -> None:
     write_atomically(out / "junit.xml", render_junit(report).encode())
     write_atomically(out / "report.md", markdown.render_markdown(report).encode())
     write_atomically(out / "report.html", render_html(report).encode())
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with Path(summary).open("a", encoding="utf-8") as file:
-            file.write(markdown.render_job_summary(report))
+    markdown.add_to_job_summary(markdown.render_job_summary(report))
 
 
-def folder_of(path: Path) -> Path:
+def report_file(path: Path) -> Path:
     """A run is named by its folder or by its report.json."""
-    return path if path.is_dir() else path.parent
+    return path / REPORT if path.is_dir() else path
 
 
 def load_run(path: Path) -> Report:
-    file = path / REPORT if path.is_dir() else path
+    file = report_file(path)
     report = read_json(file, Report)
     for label, times in Counter(result.label for result in report.results).most_common(1):
         if times > 1:
@@ -70,16 +69,20 @@ def load_run(path: Path) -> Report:
     return report
 
 
+def copy_evidence(result: Result, run: Path, to: Path) -> None:
+    """Copy a result's evidence folder. A run may come from another machine, so links are not followed."""
+    assert result.evidence
+    source = run.resolve() / result.evidence
+    if not source.is_dir():
+        raise HarnessError(f"The evidence of {result.label} is missing: {run / result.evidence}")
+    if source.resolve() != source or any(path.is_symlink() for path in source.rglob("*")):
+        raise HarnessError(f"The evidence of {result.label} holds a symbolic link: {run / result.evidence}")
+    shutil.copytree(source, to, dirs_exist_ok=True)
+
+
 def _is_inside_evidence(relative: str) -> bool:
     parts = PurePosixPath(relative).parts
-    return parts[:1] == (EVIDENCE,) and ".." not in parts and "\0" not in relative
-
-
-def _is_foreign(path: Path, signature: bytes) -> bool:
-    if not path.is_file():
-        return path.exists()
-    with path.open("rb") as file:
-        return signature not in file.read(400)
+    return len(parts) > 1 and parts[0] == EVIDENCE and ".." not in parts and "\0" not in relative
 
 
 def _files(evidence: Path) -> set[str]:

@@ -1,0 +1,1 @@
+"""The real-environment procedure, against the user's own official account and relay."""

@@ -1,0 +1,137 @@
+"""The compatibility table: subjects by Codex versions."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from msgspec.structs import replace
+
+from codex_compat.errors import HarnessError
+from codex_compat.reporting import grid, outcome
+from codex_compat.reporting.baseline import ways_of, without_baseline
+from codex_compat.reporting.changes import changes
+from codex_compat.reporting.markdown import SIGNATURE
+from codex_compat.reporting.text import clipped, markdown_block, markdown_table, markdown_text
+from codex_compat.results import Report, Result
+
+LEGEND = (
+    "A feature is verified only when all of its cases passed. Unsupported cases need a capability that the "
+    "subject's profile does not claim. Failures include those that a baseline accepts. The providers were "
+    "synthetic, so the table says nothing about a real service."
+)
+
+
+def render_matrix(runs: Sequence[Report], command: str) -> str:
+    by_subject = _by_subject(runs)
+    dates = sorted({run.started[:10] for run in runs})
+    suites = ", ".join(sorted({run.suite_version for run in runs}))
+    made = markdown_text(f"Run on {', '.join(dates)} with codex-compat {suites}. This page is made by:")
+    blocks = [SIGNATURE, "# Compatibility with Codex", made, markdown_block(command, "sh"), LEGEND]
+    for kind in ("gateway", "host"):
+        subjects = [series for series in by_subject if series[0].subject.kind == kind]
+        if subjects:
+            blocks += [f"## {kind.capitalize()}s", markdown_table(*_overview(subjects))]
+            blocks += _codex_changes(subjects)
+            blocks += _failing_scenarios([series[-1] for series in subjects])
+    return "\n\n".join(blocks) + "\n"
+
+
+def summary_lines(runs: Sequence[Report]) -> list[str]:
+    return [
+        f"{run.subject.title} with Codex {run.codex_version}: {_result(run)}"
+        for series in _by_subject(runs)
+        for run in series
+    ]
+
+
+def _overview(subjects: Sequence[Sequence[Report]]) -> tuple[list[str], list[list[str]]]:
+    runs = [run for series in subjects for run in series]
+    everything = (result for run in runs for result in run.results)
+    names = [feature.name for feature in outcome.features_of(everything, lambda _: False)]
+    rows = []
+    for run in runs:
+        cells = {feature.name: _cell(feature) for feature in outcome.features(run)}
+        rows.append(
+            [run.subject.title, run.codex_version, _result(run), *(cells.get(it, "") for it in names)]
+        )
+    return ["Subject", "Codex", "Result", *names], rows
+
+
+def _by_subject(runs: Sequence[Report]) -> list[list[Report]]:
+    """Each subject's runs, oldest Codex first, with baselines looked through."""
+    found: dict[str, dict[str, Report]] = defaultdict(dict)
+    for run in runs:
+        if run.codex_version in found[run.subject.title]:
+            raise HarnessError(
+                f"Two runs are of {run.subject.title} with Codex {run.codex_version}. Merge them, or give one."
+            )
+        results = tuple(map(without_baseline, run.results))
+        found[run.subject.title][run.codex_version] = replace(run, results=results)
+    return [[series[version] for version in sorted(series, key=_release_order)] for series in found.values()]
+
+
+def _release_order(version: str) -> tuple[list[int], bool, str]:
+    release, _, preview = version.partition("-")
+    return [int(number) for number in re.findall(r"\d{1,9}", release)], not preview, preview
+
+
+def _result(run: Report) -> str:
+    counts = outcome.describe_counts(outcome.count(result.verdict for result in run.results))
+    return counts if outcome.exit_code(run) != 2 else f"{outcome.headline(run).word.lower()}: {counts}"
+
+
+def _cell(feature: outcome.Feature) -> str:
+    counts, total = feature.counts, sum(feature.counts.values())
+    if feature.standing == "failed":
+        return f"✕ {sum(counts.get(verdict, 0) for verdict in outcome.FAILED)} of {total} fail"
+    if feature.standing == "incomplete":
+        return f"{counts.get('pass', 0)} of {total} pass"
+    return "✓ verified" if feature.standing == "verified" else "unsupported"
+
+
+def _codex_changes(subjects: Sequence[Sequence[Report]]) -> list[str]:
+    rows = [
+        [
+            new.subject.title,
+            f"{old.codex_version} → {new.codex_version}",
+            it.kind,
+            it.case,
+            clipped(it.detail, 200),
+        ]
+        for series in subjects
+        for old, new in pairwise(filter(outcome.reached_subject, series))
+        for it in changes(old, new)
+        if it.kind != "still failing"
+    ]
+    if not any(sum(map(outcome.reached_subject, series)) > 1 for series in subjects):
+        return []
+    table = markdown_table(["Subject", "Codex", "Change", "Case", "Detail"], rows)
+    return ["### Between Codex versions", table if rows else "No verdict differs between Codex versions."]
+
+
+def _failing_scenarios(runs: Sequence[Report]) -> list[str]:
+    scenarios = [
+        {scenario.contract: scenario for group in grid.scenarios(run.results).values() for scenario in group}
+        for run in runs
+    ]
+    failing = sorted({result.contract for run in runs for result in run.results if ways_of(result)})
+    rows = [
+        [
+            contract,
+            *(_scenario_cell([*of[contract].cases.values()]) if contract in of else "" for of in scenarios),
+        ]
+        for contract in failing
+    ]
+    table = markdown_table(["Scenario", *(run.subject.title for run in runs)], rows)
+    return ["### Scenarios that fail with the newest Codex", table] if rows else []
+
+
+def _scenario_cell(cases: Sequence[Result]) -> str:
+    supported = [case for case in cases if case.verdict != "unsupported"]
+    if failed := [case for case in cases if ways_of(case)]:
+        return "✕" if len(failed) == len(supported) else f"✕ {len(failed)} of {len(supported)}"
+    if not supported:
+        return "unsupported"
+    unjudged = next((case.verdict for case in supported if case.verdict != "pass"), None)
+    return unjudged or ("✓" if len(supported) == len(cases) else f"✓ {len(supported)} of {len(cases)}")

@@ -1,0 +1,1 @@
+"""Delivery records: what was proven about one build, and what was not."""
