@@ -1,14 +1,19 @@
 """The gateway's commands. All but `serve` and `models-dev` call the control API of a running gateway."""
 
 import asyncio
+import json
+import re
 import signal
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import click
 from msgspec.structs import replace
 
+from codex_compat_reference.gateway import models_dev
 from codex_compat_reference.gateway.config import Config, load_config, parse_config, with_keys
+from codex_compat_reference.gateway.control_client import call
 from codex_compat_reference.gateway.errors import ConfigError, Refusal
 
 
@@ -52,3 +57,74 @@ async def _serve(config: Config, provider: str | None) -> None:
     async with serving(config, provider) as gateway:
         click.echo(f"Listening on {config.base_url}, forwarding to '{gateway.provider.name}'.")
         await stop.wait()
+
+
+@main.command()
+@_config_option
+def connect(path: Path) -> None:
+    """Point Codex's config.toml at the gateway."""
+    click.echo(f"Codex now uses {call(load_config(path), 'connect', {})['base_url']}.")
+
+
+@main.command()
+@_config_option
+@click.argument("provider", required=False)
+def switch(path: Path, provider: str | None) -> None:
+    """Send further requests to PROVIDER, or list the providers."""
+    config = load_config(path)
+    status = call(config, "switch", {"provider": provider}) if provider else call(config, "status")
+    for name in status["providers"]:
+        click.echo(f"{'*' if name == status['provider'] else ' '} {name}")
+    if status["catalog_error"]:
+        click.echo(f"The catalog file is out of date: {status['catalog_error']}", err=True)
+
+
+@main.command()
+@_config_option
+def catalog(path: Path) -> None:
+    """Generate the current provider's catalog again, and list its models."""
+    for record in call(load_config(path), "catalog", {})["models"]:
+        click.echo(
+            "{slug!r:32} default {context_window:>9,}  capacity {max_context_window:>9,}".format_map(record)
+        )
+
+
+@main.command()
+@_config_option
+@click.argument("choice", required=False)
+def window(path: Path, choice: str | None) -> None:
+    """List the context windows of Codex's model, or save CHOICE: `default` or a number of tokens."""
+    if choice not in (None, "default") and not re.fullmatch(r"[1-9][0-9,_]{0,15}", choice):
+        raise click.BadParameter(
+            "Give `default` or a number of tokens, such as 1000000.", param_hint="CHOICE"
+        )
+    wanted = choice if choice in (None, "default") else int(re.sub("[,_]", "", choice))
+    menu = call(load_config(path), "window", None if wanted is None else {"window": wanted})
+    saved = menu["saved"]
+    click.echo(f"{menu['model']}: the capacity is {menu['capacity']:,} tokens as declared, not as tested.")
+    click.echo(f"{' ' if saved else '*'} default  (now {menu['default']:,})")
+    for size in sorted({*menu["explicit"], saved} - {None}):
+        note = "  (over the capacity, so Codex caps it)" if size > menu["capacity"] else ""
+        click.echo(f"{'*' if size == saved else ' '} {size}{note}")
+
+
+@main.command()
+@_config_option
+@click.argument("what", required=False)
+def trace(path: Path, what: str | None) -> None:
+    """Print Trace's list as JSON. WHAT is `on`, `off` or the id of a record."""
+    config = load_config(path)
+    if what in ("on", "off"):
+        call(config, "trace", {"enabled": what == "on"})
+        click.echo(f"Trace is {what}.")
+    else:
+        click.echo(json.dumps(call(config, f"trace/{quote(what)}" if what else "trace"), indent=2))
+
+
+@main.command("models-dev")
+@_config_option
+@click.option("--url", default=models_dev.URL, show_default=True)
+def refresh_models_dev(path: Path, url: str) -> None:
+    """Download models.dev's data again."""
+    saved = load_config(path).models_dev_path
+    click.echo(f"Saved {models_dev.refresh(saved, url)} models in {saved}.")

@@ -1,16 +1,17 @@
 """A thread's rollout as one run of lines, across the files that forks and reverts leave."""
 
-import io
 import os
 import sys
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import IO
 
 import msgspec
 from msgspec import Raw, Struct
 
 from codex_compat_reference.gateway.codex_home import base_rollout, thread_rollout
 from codex_compat_reference.gateway.errors import Refusal, cannot_restore
+from codex_compat_reference.gateway.shared_files import file_version
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -62,7 +63,7 @@ class RolloutReader:
         self._versions: dict[Path, tuple[int, ...]] = {}
 
     def changed(self) -> bool:
-        return any(_version(path) != version for path, version in self._versions.items())
+        return any(file_version(path) != version for path, version in self._versions.items())
 
     def lines(self) -> Generator[Line, None, None]:
         expected = 0
@@ -97,7 +98,7 @@ class RolloutReader:
         return files[::-1]
 
     def _meta(self, path: Path) -> _SessionMeta:
-        self._versions[path] = _version(path)
+        self._versions[path] = file_version(path)
         first = next(self._lines_of(path, 1), None)
         if first is None or first.type != "session_meta":
             raise prefix_missing()
@@ -116,7 +117,7 @@ class RolloutReader:
                     yield _decode_line(raw)
 
 
-def _open(path: Path) -> io.BufferedIOBase:
+def _open(path: Path) -> IO[bytes] | zstd.ZstdFile:
     return zstd.ZstdFile(path) if path.suffix == ".zst" else path.open("rb", buffering=2**18)
 
 
@@ -124,11 +125,3 @@ def _ends_with_newline(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(-1, os.SEEK_END)
         return file.read() == b"\n"
-
-
-def _version(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return ()
-    return status.st_ino, status.st_size, status.st_mtime_ns

@@ -9,6 +9,7 @@ from functools import partial
 
 from aiohttp import web
 
+from codex_compat_reference.gateway.client_records import OWN_ETAG
 from codex_compat_reference.gateway.config import Config
 from codex_compat_reference.gateway.control import control, json_answer
 from codex_compat_reference.gateway.errors import ConfigError, Refusal
@@ -35,7 +36,11 @@ async def serving(config: Config, provider: str | None = None) -> AsyncIterator[
             await web.TCPSite(runner, "127.0.0.1", config.port, backlog=1024).start()
         except OSError as error:
             raise ConfigError(f"Cannot listen on port {config.port}: {error.strerror}.") from None
-        yield gateway
+        following = asyncio.create_task(gateway.follow_client_records())
+        try:
+            yield gateway
+        finally:
+            following.cancel()
     finally:
         await runner.cleanup()
         await gateway.close()
@@ -68,6 +73,11 @@ async def _route(gateway: Gateway, request: web.BaseRequest) -> web.StreamRespon
             return await relay_post(gateway, request, route)
         case "GET", "/responses":
             return await relay_socket(gateway, request, route)
+        case "GET", "/models" if "client_version" in request.query:
+            gateway.publisher.route = route
+            answer = json_answer({"models": await gateway.catalog()})
+            answer.headers["ETag"] = OWN_ETAG
+            return answer
         case "GET", "/models":
             async with await gateway.upstream.request(gateway.provider, route, request.headers) as reply:
                 return (await gateway.upstream.whole_answer(reply))[1]

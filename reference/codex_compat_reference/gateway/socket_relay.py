@@ -21,6 +21,8 @@ from codex_compat_reference.gateway.wire import Event, parse_reply
 MAX_LANES = 32
 MAX_WAITING = 64
 
+ClientSocket = web.WebSocketResponse[Literal[False]]
+
 
 @dataclass(eq=False)
 class Link:
@@ -33,7 +35,7 @@ class Link:
 
 async def relay_socket(gateway: Gateway, request: web.BaseRequest, route: str) -> web.StreamResponse:
     limit = gateway.config.limits.message_bytes
-    client = web.WebSocketResponse(max_msg_size=limit, compress=False, decode_text=False, timeout=1)
+    client = ClientSocket(max_msg_size=limit, compress=False, decode_text=False, timeout=1)
     if not client.can_prepare(request):
         raise Refusal("upgrade_expected", "Use POST here, or upgrade to a WebSocket.")
     provider = gateway.provider
@@ -56,7 +58,7 @@ class SocketRelay:
     def __init__(
         self,
         gateway: Gateway,
-        client: web.WebSocketResponse[Literal[False]],
+        client: ClientSocket,
         link: Link,
         route: str,
         headers: Mapping[str, str],

@@ -71,14 +71,14 @@ class Trace:
         while len(self._records) > self._limits.trace_records or self._bytes > self._limits.trace_bytes:
             self._bytes -= self._records.pop(next(iter(self._records))).size
 
-    def listing(self) -> bytes:
+    def listing(self) -> Json:
         records = [record.summary() for record in self._records.values()]
-        return msgspec.json.encode({"format": FORMAT, "enabled": self.enabled, "records": records})
+        return {"format": FORMAT, "enabled": self.enabled, "records": records}
 
-    def detail(self, record_id: str) -> bytes | None:
-        record = self._records.get(record_id)
-        if record is None:
-            return None
+    def record(self, record_id: str) -> Record | None:
+        return self._records.get(record_id)
+
+    def redacted_json(self, record: Record) -> bytes:
         client_key = record.headers.get("Authorization", "").rpartition(" ")[2]
         return without_secrets(msgspec.json.encode(record.detail()), [*self._secrets, client_key])
 

@@ -1,4 +1,4 @@
-"""Replacing a file so that a reader, or a crash, finds either the old one or the new one."""
+"""Files that other programs use at the same time."""
 
 import os
 import stat
@@ -8,11 +8,25 @@ from pathlib import Path
 from codex_compat_reference.gateway.errors import Refusal
 
 
+def file_version(path: Path) -> tuple[int, ...]:
+    """Differs after the file has been written to, replaced or removed."""
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
 def write_atomically(path: Path, data: bytes) -> None:
-    """A symlink stays a symlink, an existing file keeps its mode, and a new one is private."""
+    """A reader, or a crash, finds the old file or the new one.
+
+    A symlink stays a symlink, an existing file keeps its mode, and a new one is private.
+    """
     target = path.resolve()
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists() and target.read_bytes() == data:
+            return
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=f".{target.name}.") as folder:
             draft = Path(folder, "draft")
             with draft.open("wb") as file:

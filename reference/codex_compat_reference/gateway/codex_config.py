@@ -1,0 +1,84 @@
+"""Edits to Codex's config.toml. Each touches only its own keys, and only when the user asks."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from codex_compat_reference.gateway.config import Config
+from codex_compat_reference.gateway.errors import Refusal
+from codex_compat_reference.gateway.shared_files import write_atomically
+from codex_compat_reference.gateway.windows import Window, tokens
+from codex_compat_reference.gateway.wire import Json
+
+_OVERRIDE = "model_context_window"
+
+
+def connect(config: Config) -> None:
+    """Point Codex's current provider at the gateway. Its id stays, since Codex files threads under it."""
+    with _editing(config.codex_home) as document:
+        provider_id = document.get("model_provider", "openai")
+        if provider_id == "openai":
+            document["openai_base_url"] = config.base_url
+        else:
+            try:
+                document["model_providers"][provider_id]["base_url"] = config.base_url
+            except (KeyError, TypeError):
+                message = f"Codex's config.toml selects provider '{provider_id}' but has no table for it."
+                raise Refusal("codex_config_invalid", message) from None
+        if config.catalog_file:
+            document["model_catalog_json"] = str(config.catalog_file)
+
+
+def window_choices(home: Path, records: list[Json]) -> Json:
+    settings = _load(home).unwrap()
+    model, window = _current_model(settings, records)
+    return {
+        "model": model,
+        "default": window.default,
+        "capacity": window.capacity,
+        "explicit": window.explicit_choices,
+        "saved": tokens(settings.get(_OVERRIDE)),
+    }
+
+
+def choose_window(home: Path, records: list[Json], choice: int | None) -> None:
+    """None is the default. It is saved as no override at all, so that it goes on following the catalog."""
+    with _editing(home) as document:
+        if choice is None:
+            document.pop(_OVERRIDE, None)
+            return
+        model, window = _current_model(document.unwrap(), records)
+        if choice > window.capacity:
+            raise Refusal("window_too_large", f"{model} holds at most {window.capacity} tokens here.")
+        document[_OVERRIDE] = choice
+
+
+def _current_model(settings: Json, records: list[Json]) -> tuple[str, Window]:
+    listed = sorted(records, key=lambda record: (record["visibility"] != "list", record["priority"]))
+    model = settings.get("model") or listed[0]["slug"]
+    for record in records:
+        if record["slug"] == model:
+            return model, Window(record["context_window"], record["max_context_window"])
+    raise Refusal("model_not_in_catalog", f"The current provider does not list Codex's model '{model}'.")
+
+
+@contextmanager
+def _editing(home: Path) -> Iterator[tomlkit.TOMLDocument]:
+    document = _load(home)
+    before = document.as_string()
+    yield document
+    if document.as_string() != before:
+        write_atomically(home / "config.toml", document.as_string().encode())
+
+
+def _load(home: Path) -> tomlkit.TOMLDocument:
+    path = home / "config.toml"
+    try:
+        return tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+    except FileNotFoundError:
+        return tomlkit.document()
+    except (OSError, UnicodeError, TOMLKitError) as error:
+        raise Refusal("codex_config_invalid", f"Cannot read {path}, so it was left alone: {error}.") from None
