@@ -1,0 +1,134 @@
+"""Which native thread continues a conversation, and getting it ready."""
+
+import contextlib
+import hashlib
+from collections.abc import AsyncIterator
+
+import msgspec
+from msgspec.structs import replace
+
+from codex_compat_reference.host.connection import Connection
+from codex_compat_reference.host.errors import Failure, Refused
+from codex_compat_reference.host.mirror import Mirror
+from codex_compat_reference.host.native_turn import inject
+from codex_compat_reference.host.plugins import Plugins
+from codex_compat_reference.host.records import Binding
+from codex_compat_reference.host.settings import Settings
+from codex_compat_reference.host.thread_config import LIMIT_KEY, ThreadConfig, token_limit
+
+SPEED_IS_FIXED = (
+    "This incognito conversation cannot change to that speed. "
+    "Go back to the previous speed, or start a new incognito conversation."
+)
+
+
+class Threads:
+    """The view that one operation has of one conversation's native thread."""
+
+    def __init__(self, connection: Connection, mirror: Mirror, settings: Settings, plugins: Plugins) -> None:
+        self.connection = connection
+        self._mirror = mirror
+        self._settings = settings
+        self._plugins = plugins
+        self._tools = [tool.spec for tool in plugins.tools.values()]
+
+    def terms(self, thread: str) -> Binding:
+        """The binding that a thread would get if it were started now."""
+        conversation = self._mirror.conversation
+        return Binding(
+            thread=thread,
+            generation=conversation.generation,
+            tools=_digest(self._tools),
+            connection=_digest(self._settings.app_server),
+            supervisor=self._settings.supervisor,
+            restricted=conversation.restricted,
+            epoch=self._plugins.engines[self._settings.engine].epoch(conversation.key),
+        )
+
+    def bound(self) -> Binding | None:
+        """The binding if it may be used, adopted from the previous generation if need be."""
+        conversation, binding = self._mirror.conversation, self._mirror.binding
+        if binding is None or binding.generation not in (conversation.generation, conversation.predecessor):
+            return None
+        adopted = replace(binding, generation=conversation.generation)
+        if adopted != self.terms(binding.thread):
+            return None
+        if conversation.incognito and binding.thread not in self.connection.owned:
+            return None
+        if adopted != binding:
+            self._mirror.bind(adopted)
+        return adopted
+
+    async def turn_config(self) -> ThreadConfig:
+        conversation = self._mirror.conversation
+        additions = [hook(conversation.key) for hook in self._plugins.before_prompt]
+        instructions = "\n".join(filter(None, (self._settings.instructions, *additions)))
+        configured = None
+        if conversation.speed == "ultrafast":
+            configured = (await self.connection.request("config/read"))["config"].get(LIMIT_KEY)
+        return ThreadConfig(self._settings.model, instructions, token_limit(conversation.speed, configured))
+
+    def check_speed(self, config: ThreadConfig) -> None:
+        """An incognito thread has no file to be resumed from, so its limit can never change."""
+        binding = self.bound() if self._mirror.conversation.incognito else None
+        if binding and self.connection.owned[binding.thread].token_limit != config.token_limit:
+            raise Failure(SPEED_IS_FIXED)
+
+    async def resume(self, config: ThreadConfig) -> str | None:
+        """The bound thread, set up with this config; None if a fresh one is needed."""
+        connection, binding = self.connection, self.bound()
+        if binding is None:
+            return None
+        thread = binding.thread
+        if connection.owned.get(thread) == config:
+            return thread
+        if not self._mirror.conversation.incognito:
+            # Codex ignores the config of a resume while the thread has a subscriber.
+            if thread in connection.owned:
+                await connection.release(thread)
+            try:
+                await connection.request(
+                    "thread/resume", threadId=thread, excludeTurns=True, **config.as_params()
+                )
+            except Refused:
+                return None
+        # New instructions would reach the model only after its next compaction.
+        if config.instructions:
+            await inject(connection, thread, "developer", config.instructions)
+        connection.owned[thread] = config
+        return thread
+
+    async def start(self, config: ThreadConfig) -> str:
+        """A fresh thread in place of the bound one. It is bound once it has been told the history."""
+        conversation, previous = self._mirror.conversation, self._mirror.binding
+        self._mirror.unbind()
+        if previous and previous.thread in self.connection.owned:
+            await self.connection.release(previous.thread)
+        started = await self.connection.request(
+            "thread/start",
+            ephemeral=conversation.incognito,
+            dynamicTools=self._tools,
+            environments=[] if conversation.restricted else None,
+            **config.as_params(),
+        )
+        self.connection.owned[started["thread"]["id"]] = config
+        return str(started["thread"]["id"])
+
+    @contextlib.asynccontextmanager
+    async def borrowed(self, thread: str) -> AsyncIterator[None]:
+        """A subscription for an operation that is no ordinary turn, and so sets up nothing."""
+        connection = self.connection
+        taken = connection.owned.pop(thread, None)
+        if taken is None:
+            await connection.request("thread/resume", threadId=thread, excludeTurns=True)
+        try:
+            yield
+        finally:
+            if taken is None:
+                await connection.release(thread)
+            elif not connection.closed:
+                connection.owned[thread] = taken
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value)).hexdigest()
