@@ -13,6 +13,7 @@ DEFAULT_MODEL = "gpt-6.1-sol"
 PROVIDER_NAMES = ("official", "relay")
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
+Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
 class Install(Section, frozen=True, kw_only=True):
@@ -57,6 +58,13 @@ class RpcFields(Section, frozen=True, kw_only=True):
     extra: dict[str, Any] = {}
 
 
+class Attach(Section, frozen=True, kw_only=True):
+    """For a gateway that already runs on this machine: the ports at which it finds the providers."""
+
+    official: Port
+    relay: Port
+
+
 class Profile(GatewayKeys, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
     kind: Literal["gateway", "host"] = "gateway"
@@ -71,6 +79,12 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     install: Install | None = None
 
     command: list[str] = []
+    # A Docker image to run; `command` then gives its arguments.
+    image: str | None = None
+    # Paths in the image, each with the file or folder to show there.
+    mounts: dict[str, str] = {}
+    image_user: str | None = None
+    attach: Attach | None = None
     env: dict[str, str] = {}
     # Folders to put first on PATH.
     path: list[str] = []
@@ -105,6 +119,14 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     driver_options: dict[str, Any] = {}
     # Each is a table of keys that `--variant NAME` lays over the rest.
     variants: dict[str, dict[str, Any]] = {}
+
+    @property
+    def subject_isolated(self) -> bool:
+        return self.attach is None
+
+    def isolation(self, chosen: str) -> str:
+        """The back end that a run really uses: an image can join only a container's network."""
+        return "docker" if self.image else chosen
 
     def provider_options(self, name: str) -> ProviderOptions:
         options: ProviderOptions = getattr(self.providers, name)

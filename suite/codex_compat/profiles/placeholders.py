@@ -15,6 +15,7 @@ PROVIDER_FIELDS = ("name", "url", "origin", "path", "port", "key")
 BUILT_IN = (
     *("port", "state", "home", "codex_home", "profile_dir", "install", "python", "codex", "codex_version"),
     *("version", "reference", "token", "ca_file", "base_url", "model", "client_key"),
+    *("app_server", "app_server_url"),
     *(f"{role}.{field}" for role in ROLES for field in PROVIDER_FIELDS),
 )
 # ${port.admin} is a further free port, and ${env.NAME} a variable of the caller's.

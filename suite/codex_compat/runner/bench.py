@@ -1,12 +1,14 @@
 """What one pytest process keeps for all its scenarios: sandboxes, providers and one subject."""
 
 import shutil
+import socket
+import ssl
 import sys
 import tempfile
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from codex_compat.clients.base import Route
 from codex_compat.codex_binary import find_codex
@@ -27,6 +29,9 @@ from codex_compat.subjects.subject import Subject, scrubbed_environment
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.server import serving
 
+if TYPE_CHECKING:
+    from codex_compat.hosts.rig import Rig
+
 # The files of the Codex home that scenarios change. Each scenario finds them as the subject first left them.
 CLIENT_FILES = ("config.toml", "auth.json", "models_cache.json")
 # The client's sandbox also mirrors the subject's ports, so its own are kept apart from them.
@@ -44,6 +49,7 @@ class Bench:
     subject_sandbox: Sandbox
     client_sandbox: Sandbox
     relay: Relay
+    rig: "Rig"
     codex_version: str
 
     def __init__(self, options: RunOptions, scratch: Path, resources: AsyncExitStack) -> None:
@@ -92,7 +98,17 @@ class Bench:
         self.subject = Subject(
             self.target, self.subject_sandbox, self.providers, self.scratch / "subject", values
         )
+        if self.profile.kind == "host":
+            from codex_compat.hosts.rig import open_rig
+
+            self.rig = await enter(open_rig(self.subject, self.codex.path))
         self.resources.push_async_callback(self.subject.close)
+
+    def serve(
+        self, provider: Provider, listener: socket.socket, tls: ssl.SSLContext | None = None
+    ) -> AbstractAsyncContextManager[None]:
+        """`live` puts a forwarder to a real provider here instead."""
+        return serving(provider, listener, tls)
 
     async def _serve_providers(self) -> dict[str, Any]:
         enter, inside, authority = self.resources.enter_async_context, self.subject_sandbox, None
@@ -103,13 +119,15 @@ class Bench:
 
                 authority = authority or ThrowawayAuthority(self.scratch / "throwaway-ca.pem")
                 tls = authority.server_context(*options.hosts)
-            await enter(serving(provider, inside.listen(inside.reserve_port()), tls if options.tls else None))
+            await enter(
+                self.serve(provider, inside.listen(inside.reserve_port()), tls if options.tls else None)
+            )
             if options.hosts:
-                await enter(serving(provider, inside.listen(443, f"127.0.0.{number}"), tls))
+                await enter(self.serve(provider, inside.listen(443, f"127.0.0.{number}"), tls))
                 for host in options.hosts:
                     inside.map_host(host, f"127.0.0.{number}")
             port = self.client_sandbox.reserve_port()
-            await enter(serving(provider, self.client_sandbox.listen(port)))
+            await enter(self.serve(provider, self.client_sandbox.listen(port)))
             url = f"http://127.0.0.1:{port}{provider.path}"
             self.direct_routes[provider.name] = Route(url, provider.key, DEFAULT_MODEL)
         return {"ca_file": str(authority.certificate_file)} if authority else {}
