@@ -58,14 +58,14 @@ async def send_sse(request: web.BaseRequest, events: list[Json], reply: Reply) -
         # aiohttp has no public switch for a body that only the end of the connection delimits.
         response._length_check = False
     await response.prepare(request)
-    held_at = len(body)
+    held_at = 0
     if gate and gate.after:
-        held_at = len(encode_sse(events[: position_after(events, gate.after)], framing))
+        early = events[: position_after(events, gate.after)]
+        held_at = len(encode_sse(early, framing))
         if gate.inside:
             held_at = body.index(gate.inside.encode(), held_at) + 1
-    await _write(response, body[:held_at], framing)
-    if gate and gate.after:
-        await gate.hold()
+        await _write(response, body[:held_at], framing)
+        await gate.hold(lambda: response.write(encode_sse(early[-1:], framing)))
     await _write(response, body[held_at:], framing)
     if reply.ending == "reset":
         reset_connection(request)
@@ -85,7 +85,7 @@ async def send_frames(
     held_at = position_after(events, gate.after) if gate and gate.after else 0
     if gate:
         await _send_together(request, websocket, events[:held_at])
-        await gate.hold()
+        await gate.hold(lambda: _send_together(request, websocket, events[:held_at][-1:]))
     await _send_together(request, websocket, events[held_at:])
     if reply.ending == "reset":
         reset_connection(request)

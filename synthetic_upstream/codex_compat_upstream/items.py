@@ -16,7 +16,9 @@ RESULTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_se
 COMPACTIONS = frozenset({"compaction", "compaction_summary", "context_compaction"})
 
 _SPEAKERS: dict[str, Kind] = {"user": "user", "assistant": "assistant"}
-_PROCESS = secrets.token_hex(8)
+# Every id holds this, so that a synthetic answer can be recognised behind any relay.
+ID_SIGNATURE = "c0dec0a7"
+_PROCESS = ID_SIGNATURE + secrets.token_hex(4)
 _serial = itertools.count(1)
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -11,6 +11,7 @@ Ending = Literal["completed", "failed", "error-event", "incomplete", "cut", "res
 
 FIRST_TEXT = "response.output_text.delta"
 TOOL_RUNS_FILE = "tool-runs.txt"
+DRIP_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -70,11 +71,13 @@ class Gate:
     """Holds a reply after the first event of type `after`, or before its first byte if that is None.
 
     With `inside`, an SSE stream runs on until just after the first byte of that text.
+    With `dripping`, that event is repeated meanwhile, like a model that is still writing.
     """
 
-    def __init__(self, after: str | None = FIRST_TEXT, *, inside: str = "") -> None:
+    def __init__(self, after: str | None = FIRST_TEXT, *, inside: str = "", dripping: bool = False) -> None:
         self.after = after
         self.inside = inside
+        self.dripping = dripping
         self.reached = asyncio.Event()
         self.abandoned = asyncio.Event()
         self._released = asyncio.Event()
@@ -82,11 +85,14 @@ class Gate:
     def release(self) -> None:
         self._released.set()
 
-    async def hold(self) -> None:
+    async def hold(self, drip: Callable[[], Awaitable[None]] | None = None) -> None:
         self.reached.set()
         try:
+            while drip and self.dripping and not self._released.is_set():
+                await drip()
+                await asyncio.sleep(DRIP_SECONDS)
             await self._released.wait()
-        except asyncio.CancelledError:
+        except (asyncio.CancelledError, ConnectionError):
             self.abandoned.set()
             raise
 

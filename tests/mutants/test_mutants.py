@@ -13,7 +13,11 @@ from codex_compat.packages import package_folder
 from codex_compat.profiles.loading import BUILT_IN_FOLDER
 from tests.running import compat, verify
 
-LISTS = sorted(file.stem for file in Path(__file__).parent.glob("*.py") if "\nMUTANTS = " in file.read_text())
+LISTS = sorted(
+    file.stem
+    for file in Path(__file__).parent.glob("*.py")
+    if re.search("^MUTANTS", file.read_text(), re.M) and file.stem != "test_mutants"
+)
 MUTANTS = [mutant for name in LISTS for mutant in importlib.import_module(f"tests.mutants.{name}").MUTANTS]
 
 

@@ -19,7 +19,7 @@ _SCHEMA = {
         "depth": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "modes": {"type": "array", "items": {"type": "string", "enum": ["read", "write"]}},
     },
-    "required": ["path"],
+    "required": ["path", "depth", "modes"],
     "additionalProperties": False,
 }
 
@@ -77,8 +77,10 @@ TOOLS: list[Json] = [
 CONTENT_PARTS: list[Json] = [
     {"type": "input_text", "text": AWKWARD_TEXT},
     {"type": "input_image", "image_url": PIXEL, "detail": "original"},
-    {"type": "input_image", "file_id": "file-synthetic-image", "detail": "low"},
     {"type": "input_audio", "audio_url": "data:audio/wav;base64,UklGRiQAAABXQVZF"},
+]
+FILE_PARTS: list[Json] = [
+    {"type": "input_image", "file_id": "file-synthetic-image", "detail": "low"},
     {"type": "input_audio", "file_id": "file-synthetic-audio"},
 ]
 

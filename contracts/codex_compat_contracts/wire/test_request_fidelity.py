@@ -92,6 +92,23 @@ async def test_content_parts(scripted: Scripted, gateway: Gateway, official: Pro
     await assert_arrives(thread, official, thread.request(attached, thread.ask("ASK-1")))
 
 
+@contract("WIRE.uploaded-files")
+async def test_uploaded_files(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """An attachment that is given by its file id arrives, or the request is refused.
+
+    A file belongs to one account, so a gateway may refuse it. Dropping it hides that the model never saw it.
+    """
+    thread = await scripted.start_thread(via=gateway)
+    await thread.turn("ASK-0")
+    body = thread.request(
+        {"type": "message", "role": "user", "content": samples.FILE_PARTS}, thread.ask("ASK-1")
+    )
+
+    if (await thread.send(body)).completed:
+        arrived = official.last_request
+        assert_same(request_differences(body, arrived.body, arrived.items), "the provider")
+
+
 @contract("WIRE.long-history")
 async def test_long_history(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Hundreds of items, and a megabyte of non-ASCII tool output, arrive with nothing trimmed or garbled."""

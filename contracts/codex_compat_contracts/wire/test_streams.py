@@ -187,12 +187,16 @@ async def assert_leaving_cancels(client: Client, gateway: Gateway, scenario: Sce
 @contract("WIRE.leaving-cancels-upstream")
 async def test_leaving_cancels_upstream(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
     """When the client leaves in mid-stream, the provider's work is cancelled, or the user pays for all of it."""
-    await assert_leaving_cancels(scripted, gateway, scenario, Gate())
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate(dripping=True))
 
 
 @contract("WIRE.leaving-cancels-stalled-upstream")
 async def test_leaving_cancels_stalled(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
-    """A client that leaves before the provider's first byte cancels the request too."""
+    """A client that leaves while the provider is silent cancels the request too.
+
+    A model can reason for minutes without sending a byte, and that is billed.
+    """
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate(after="response.in_progress"))
     await assert_leaving_cancels(scripted, gateway, scenario, Gate(after=None))
 
 

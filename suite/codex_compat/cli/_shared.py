@@ -17,3 +17,10 @@ codex_option = click.option(
 isolation_option = click.option(
     "--isolation", type=click.Choice(["namespaces", "docker"]), default="namespaces", show_default=True
 )
+require_option = click.option(
+    "--require",
+    metavar="FEATURES",
+    multiple=True,
+    callback=lambda _context, _option, given: " ".join(given).replace(",", " ").upper().split(),
+    help="Fail unless these, such as TR05,CL02, are verified.",
+)

@@ -2,7 +2,13 @@ from pathlib import Path
 
 import click
 
-from codex_compat.cli._shared import codex_option, isolation_option, target_option, variant_option
+from codex_compat.cli._shared import (
+    codex_option,
+    isolation_option,
+    require_option,
+    target_option,
+    variant_option,
+)
 
 
 @click.command("verify")
@@ -12,9 +18,7 @@ from codex_compat.cli._shared import codex_option, isolation_option, target_opti
 @click.option(
     "-k", "selection", metavar="EXPR", help="Choose cases by id, client or transport, as in pytest."
 )
-@click.option(
-    "--require", metavar="FEATURES", multiple=True, help="Fail unless these, such as TR05,CL02, are verified."
-)
+@require_option
 @click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known failures.")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT]"
@@ -30,7 +34,7 @@ def command(
     variant: str | None,
     codex: str | None,
     selection: str | None,
-    require: tuple[str, ...],
+    require: list[str],
     baseline: Path | None,
     out: Path | None,
     isolation: str,
@@ -61,12 +65,11 @@ def command(
         prepare(
             out := Path("reports", "runs", re.sub(r"\W+", "-", load_target(target, variant).profile.name))
         )
-    features = [feature.upper() for given in require for feature in given.replace(",", " ").split()]
     options = RunOptions(target, variant, codex, isolation, keep, str(out.resolve()))
     known = load_baseline(baseline) if baseline else None
     report = Run(
         Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result
     ).execute()
     write_run(report, out)
-    print_summary(report, out, features)
-    raise SystemExit(exit_code(report, features))
+    print_summary(report, out, require)
+    raise SystemExit(exit_code(report, require))

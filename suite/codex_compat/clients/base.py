@@ -23,6 +23,10 @@ class Route:
     headers: tuple[tuple[str, str], ...] = ()
     provider_name: str = "OpenAI"
 
+    @property
+    def all_headers(self) -> dict[str, str]:
+        return {"Authorization": f"Bearer {self.key}", **dict(self.headers)}
+
 
 class Routed(Protocol):
     def route(self) -> Route: ...

@@ -64,6 +64,12 @@ class Scripted(Client):
         """`thread_id` lets the client speak for a thread that real Codex made."""
         return ScriptedThread(self, via, thread_id or str(uuid.uuid4()))
 
+    async def get(self, path: str, *, via: Via) -> Answer:
+        """A GET under the base URL, such as "/models"."""
+        route = self.route(via)
+        async with deadline(self.stage.seconds, f"GET {path.partition('?')[0]} was not answered"):
+            return await wire.request(self.session, route.base_url + path, route.all_headers)
+
     async def close(self) -> None:
         await super().close()
         await self.session.close()
@@ -110,17 +116,18 @@ class ScriptedThread(Thread):
         route = self._client.route(self.via)
         identity = dict.fromkeys(("session-id", "thread-id", "x-client-request-id"), self.id)
         all_headers = {
-            "Authorization": f"Bearer {route.key}",
             "User-Agent": "codex_cli_rs/0.173.0 (codex-compat)",
             "originator": "codex_cli_rs",
             **identity,
-            **dict(route.headers),
+            **route.all_headers,
             **(headers or {}),
         }
         url = route.base_url + path
         async with deadline(self._client.stage.seconds, "The answer did not end"):
             if self._client.transport == "http" or path != "/responses":
-                return await wire.post(self._session, url, all_headers, body, compress=compress, watch=watch)
+                return await wire.request(
+                    self._session, url, all_headers, body, compress=compress, watch=watch
+                )
             if self._socket is None or self._socket.closed or self._socket_key != url + route.key:
                 await self.disconnect()
                 opened = await wire.connect(self._session, url, all_headers)

@@ -1,6 +1,7 @@
 """Sending one request as Codex would, over HTTP or an open WebSocket, and reading the answer."""
 
 import contextlib
+import io
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -72,24 +73,25 @@ def object_in(value: Any, *keys: str) -> Json:
     return value if isinstance(value, dict) else {}
 
 
-async def post(
+async def request(
     session: aiohttp.ClientSession,
     url: str,
     headers: Mapping[str, str],
-    body: Json,
+    body: Json | None = None,
     *,
     compress: bool = False,
     watch: Watcher | None = None,
 ) -> Answer:
-    data = orjson.dumps(body)
+    """A POST of the body, or a GET without one."""
+    method, data = ("GET", b"") if body is None else ("POST", orjson.dumps(body))
     headers = {"Content-Type": "application/json", **headers}
-    if body.get("stream"):
+    if body and body.get("stream"):
         headers["Accept"] = "text/event-stream"
     if compress:
         data, headers["Content-Encoding"] = compress_like_codex(data), "zstd"
     answer, reader, received = Answer(), SseReader(), bytearray()
     try:
-        async with session.post(url, data=aiohttp.BytesPayload(data), headers=headers) as response:
+        async with session.request(method, url, data=io.BytesIO(data), headers=headers) as response:
             answer.status, answer.headers = response.status, _lowered(response.headers)
             async for chunk in response.content.iter_any():
                 received += chunk

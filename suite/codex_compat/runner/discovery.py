@@ -35,15 +35,16 @@ def contract_files() -> list[Path]:
 
 def run_pytest(arguments: Sequence[str], plugin: object) -> int:
     """pytest's own output is dropped; `plugin` does the reporting."""
+    own = Path(USER_FOLDER).resolve()
     plugins = ("codex_compat.plugin", "pytest_asyncio.plugin", "syrupy")
     unwanted = ("cacheprovider", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "unittest")
     fixed = [
         *("--disable-plugin-autoload", *(part for name in plugins for part in ("-p", name))),
         *(part for name in unwanted for part in ("-p", f"no:{name}")),
-        *("-c", os.devnull, "--rootdir", "/", f"--confcutdir={Path(USER_FOLDER).resolve()}"),
+        *("-c", os.devnull, "--rootdir", "/", f"--confcutdir={own}" if own.is_dir() else "--noconftest"),
         *("--import-mode=importlib", "--capture=no", "--tb=no", "--no-summary", "-qq", "-W", "ignore"),
         *("-o", "asyncio_default_fixture_loop_scope=session"),
-        *("-o", f"pythonpath={shlex.quote(str(Path(USER_FOLDER).resolve()))}"),
+        *("-o", f"pythonpath={shlex.quote(str(own))}"),
     ]
     os.environ.pop("PYTEST_ADDOPTS", None)
     with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):  # noqa: PTH123

@@ -16,5 +16,4 @@ async def answers_a_turn(subject: Subject) -> bool:
         deadline(subject.profile.deadline_seconds, "The gateway did not answer"),
         subject.sandbox.http() as session,
     ):
-        headers = {"Authorization": f"Bearer {route.key}", **dict(route.headers)}
-        return (await wire.post(session, f"{route.base_url}/responses", headers, body)).completed
+        return (await wire.request(session, f"{route.base_url}/responses", route.all_headers, body)).completed
