@@ -1,6 +1,7 @@
 """Reading a profile, and refusing a wrong one with its cause."""
 
 import difflib
+import graphlib
 import hashlib
 import re
 import signal
@@ -15,7 +16,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.profiles import placeholders
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.gateway_keys import STEP_INPUTS
-from codex_compat.profiles.model import Profile, Target
+from codex_compat.profiles.model import PROVIDER_NAMES, Profile, Target
 from codex_compat.profiles.steps import BaseStep, Restart, Rpc, Run, Set, Signal, Wait, Write
 
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "targets"
@@ -54,7 +55,7 @@ def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
         raise ValueError(f"the file is over the limit of {MAX_PROFILE_BYTES} bytes")
     try:
         table = tomllib.loads(raw.decode("utf-8-sig"))
-        _check_nesting(table, MAX_NESTING)
+        _check_values(table, MAX_NESTING)
     except UnicodeDecodeError:
         raise ValueError("the file is not UTF-8; save it as UTF-8") from None
     except RecursionError:
@@ -65,20 +66,24 @@ def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
     if variant is not None:
         _require_known("variant", variant, profile.variants)
         profile = _convert(_overlay(table, profile.variants[variant]))
-    profile = msgspec.structs.replace(profile, variants={})
+    profile = msgspec.structs.replace(profile, variants={}, parallel=profile.parallel and not profile.attach)
     _check_keys(profile)
+    _check_launch(profile)
     profile.check_gateway_keys()
     _check_steps(profile)
     _check_placeholders(profile)
+    _check_cycles(profile)
     return profile
 
 
-def _check_nesting(value: Any, room: int) -> None:
+def _check_values(value: Any, room: int) -> None:
+    if isinstance(value, str) and "\0" in value:
+        raise ValueError("a string holds a NUL character, which no command, path or header can carry")
     if isinstance(value, dict | list):
         if not room:
             raise RecursionError
-        for part in value.values() if isinstance(value, dict) else value:
-            _check_nesting(part, room - 1)
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check_values(part, room - 1)
 
 
 def _convert(table: dict[str, Any]) -> Profile:
@@ -100,7 +105,7 @@ def _overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 def _require_known(what: str, name: str, known: Collection[str]) -> None:
     if name not in known:
-        close = difflib.get_close_matches(name, list(known), 1)
+        close = difflib.get_close_matches(name := name[:100], list(known), 1)
         hint = f"Did you mean '{close[0]}'?" if close else f"Known: {', '.join(known) or 'none'}."
         raise ValueError(f"unknown {what} '{name}'. {hint}")
 
@@ -108,15 +113,41 @@ def _require_known(what: str, name: str, known: Collection[str]) -> None:
 def _check_keys(profile: Profile) -> None:
     for capability in profile.capabilities:
         _require_known("capability", capability, CAPABILITIES[profile.kind])
-    for key in ("command", "base_url" if profile.kind == "gateway" else "driver"):
-        if not getattr(profile, key):
-            raise ValueError(f"the key '{key}' is missing or empty")
+    if not getattr(profile, key := "base_url" if profile.kind == "gateway" else "driver"):
+        raise ValueError(f"the key '{key}' is missing or empty")
     if "hot-switch" in profile.capabilities and restarts_to_switch(profile):
         raise ValueError("'hot-switch' is claimed, so `switch` needs steps, and none that restarts")
     if profile.auth == "passthrough" and profile.client_key:
         raise ValueError('with auth = "passthrough" the client sends the provider\'s key; remove client_key')
     if profile.rpc and profile.stdin is not None:
         raise ValueError("`stdin` and [rpc] both need the subject's standard input; keep one")
+
+
+def _check_launch(profile: Profile) -> None:
+    if not (profile.command or profile.image or profile.attach):
+        raise ValueError("the key 'command' is missing or empty; give it, or `image`, or `attach`")
+    if (profile.mounts or profile.image_user) and not profile.image:
+        raise ValueError("`mounts` and `image_user` need `image`")
+    if profile.kind == "host" and (profile.image or profile.attach):
+        raise ValueError("a host needs `command`; `image` and `attach` are for gateways")
+    if not profile.attach:
+        return
+    needs_a_process = [key for key in ("command", "image", "rpc", "stdin") if getattr(profile, key)] + [
+        f"{type(step).__name__.lower()} step"
+        for step in _steps_in(profile)
+        if isinstance(step, Signal | Restart) or (isinstance(step, Wait) and step.log)
+    ]
+    if needs_a_process:
+        raise ValueError(f"an attached gateway is not the suite's process; remove the {needs_a_process[0]}")
+    if any(options.tls or options.hosts for options in map(profile.provider_options, PROVIDER_NAMES)):
+        raise ValueError("`tls` and `hosts` work only inside the sandbox, so not with `attach`")
+    if profile.attach.official == profile.attach.relay:
+        raise ValueError("`attach` needs a different port for each provider")
+    for name in placeholders.names_in(msgspec.to_builtins(profile)):
+        if name.partition(".")[0] == "port":
+            raise ValueError(
+                f"an attached gateway has its own port; write the number in place of ${{{name}}}"
+            )
 
 
 def restarts_to_switch(profile: Profile) -> bool:
@@ -132,8 +163,8 @@ def _steps_in(value: Any) -> Iterator[BaseStep]:
 
 
 def _check_steps(profile: Profile) -> None:
-    if any(isinstance(step, Restart) for step in profile.ready):
-        raise ValueError("`ready` cannot hold a restart")
+    if any(isinstance(step, Restart) for step in (*profile.ready, *profile.setup, *profile.started)):
+        raise ValueError("`ready`, `setup` and `started` are part of a start, so they cannot hold a restart")
     for step in _steps_in(profile):
         if isinstance(step, Rpc) and not profile.rpc:
             raise ValueError("an rpc step needs an [rpc] table")
@@ -148,7 +179,7 @@ def _check_steps(profile: Profile) -> None:
         if isinstance(step, Wait) and step.log:
             try:
                 re.compile(step.log)
-            except re.error as error:
+            except (re.error, RecursionError, OverflowError) as error:
                 raise ValueError(f"the pattern '{step.log}' is not a regular expression: {error}") from None
 
 
@@ -162,6 +193,22 @@ def _check_placeholders(profile: Profile) -> None:
                 if dot and role in placeholders.ROLES
                 else [name]
             )
+    written = {f"${{{name}}}": None for name in known}
     for name in placeholders.names_in(msgspec.to_builtins(profile)):
         if not name.startswith(placeholders.OPEN_PREFIXES):
-            _require_known("placeholder", f"${{{name}}}", [f"${{{each}}}" for each in known])
+            _require_known("placeholder", f"${{{name}}}", written)
+
+
+def _check_cycles(profile: Profile) -> None:
+    for options in map(profile.provider_options, PROVIDER_NAMES):
+        texts = {
+            "base_url": options.base_url or profile.base_url,
+            "model": options.model or profile.model,
+            "client_key": profile.client_key,
+        }
+        try:
+            graphlib.TopologicalSorter(
+                {key: placeholders.names_in(text) for key, text in texts.items()}
+            ).prepare()
+        except graphlib.CycleError as error:
+            raise ValueError(f"`{error.args[1][0]}` is defined by way of itself") from None

@@ -88,7 +88,8 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     env: dict[str, str] = {}
     # Folders to put first on PATH.
     path: list[str] = []
-    cwd: str = "${profile_dir}"
+    # By default the profile's folder, or an image's own.
+    cwd: str = ""
     # Written before each start; a relative path starts at ${state}.
     files: dict[str, str] = {}
     # Text to write to stdin, which is then closed.
@@ -108,6 +109,7 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
 
     ready: list[Step] = []
     setup: list[Step] = []
+    started: list[Step] = []
     switch: list[Step] = []
     teardown: list[Step] = []
 

@@ -10,19 +10,21 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from codex_compat.cache import cache_folder
 from codex_compat.clients.base import Route
 from codex_compat.codex_binary import find_codex
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.hop.relay import Relay
 from codex_compat.packages import package_folder
 from codex_compat.profiles.loading import load_target
-from codex_compat.profiles.model import DEFAULT_MODEL, PROVIDER_NAMES
+from codex_compat.profiles.model import DEFAULT_MODEL, PROVIDER_NAMES, Profile
 from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.results import SubjectBuild
 from codex_compat.runner.options import RunOptions
 from codex_compat.runner.probe import answers_a_turn
 from codex_compat.sandbox.backends import backend_named
-from codex_compat.sandbox.core import Sandbox, open_sandbox
+from codex_compat.sandbox.core import Sandbox, open_machine, open_sandbox
+from codex_compat.subjects.attached import AttachedSubject
 from codex_compat.subjects.build import observed_build
 from codex_compat.subjects.install import install_subject
 from codex_compat.subjects.subject import Subject, scrubbed_environment
@@ -77,9 +79,15 @@ class Bench:
     async def open(self) -> None:
         caller_secrets(self.profile)
         install = install_subject(self.target)
-        backend, enter = backend_named(self.options.isolation), self.resources.enter_async_context
+        backend = backend_named(self.profile.isolation(self.options.isolation))
+        enter = self.resources.enter_async_context
         shown = [self.codex.path.parent.parent, self.codex.path.parent, self.target.file.parent]
-        self.subject_sandbox = await enter(open_sandbox(backend, self.scratch, "subject", shown=shown))
+        shown += [cache_folder()]
+        self.subject_sandbox = await enter(
+            open_sandbox(backend, self.scratch, "subject", shown=shown)
+            if self.profile.subject_isolated
+            else open_machine(self.scratch)
+        )
         self.client_sandbox = await enter(
             open_sandbox(backend, self.scratch, "client", first_port=CLIENT_FIRST_PORT, shown=shown)
         )
@@ -95,7 +103,7 @@ class Bench:
             values["install"] = str(install)
         self.relay = Relay(self.client_sandbox, self.subject_sandbox)
         self.resources.push_async_callback(self.relay.close)
-        self.subject = Subject(
+        self.subject = _subject_class(self.profile)(
             self.target, self.subject_sandbox, self.providers, self.scratch / "subject", values
         )
         if self.profile.kind == "host":
@@ -119,9 +127,7 @@ class Bench:
 
                 authority = authority or ThrowawayAuthority(self.scratch / "throwaway-ca.pem")
                 tls = authority.server_context(*options.hosts)
-            await enter(
-                self.serve(provider, inside.listen(inside.reserve_port()), tls if options.tls else None)
-            )
+            await enter(self.serve(provider, self._listener_for(provider), tls if options.tls else None))
             if options.hosts:
                 await enter(self.serve(provider, inside.listen(443, f"127.0.0.{number}"), tls))
                 for host in options.hosts:
@@ -131,6 +137,17 @@ class Bench:
             url = f"http://127.0.0.1:{port}{provider.path}"
             self.direct_routes[provider.name] = Route(url, provider.key, DEFAULT_MODEL)
         return {"ca_file": str(authority.certificate_file)} if authority else {}
+
+    def _listener_for(self, provider: Provider) -> socket.socket:
+        attach, inside = self.profile.attach, self.subject_sandbox
+        port: int = getattr(attach, provider.name) if attach else inside.reserve_port()
+        try:
+            return inside.listen(port)
+        except OSError as error:
+            raise HarnessError(
+                f"The {provider.name} provider cannot listen on port {port}: {error.strerror}. "
+                "Only one run, with one worker, can attach to a gateway at a time."
+            ) from None
 
     async def _ask_codex_version(self) -> str:
         environment = scrubbed_environment(self.scratch, self.scratch)
@@ -148,8 +165,8 @@ class Bench:
             raise self._failure
         try:
             await self._restore_subject()
-        except (HarnessError, Broken) as error:
-            self._failure = CannotGoOn(str(error))
+        except (HarnessError, Broken, OSError) as error:
+            self._failure = CannotGoOn(self.without_caller_secrets(str(error)))
             raise self._failure from None
         for provider in self.providers.values():
             provider.reset()
@@ -170,10 +187,20 @@ class Bench:
                 pass
         subject.current, subject.previous, self.must_restart = official, self.providers["relay"], False
         await subject.start_afresh()
+        if isinstance(subject, AttachedSubject):
+            await self._check_attachment(subject)
         self.build = self.build or await observed_build(subject)
         files = (subject.codex_home / name for name in CLIENT_FILES)
         self._client_files = {file: file.read_bytes() if file.exists() else None for file in files}
         return None
+
+    async def _check_attachment(self, subject: AttachedSubject) -> None:
+        """A gateway that is still on a real provider would spend the user's money on every contract."""
+        await answers_a_turn(subject)
+        if not subject.current.requests:
+            raise HarnessError(
+                f"A turn sent to {self.profile.name} did not reach the official provider.\n{subject.directions()}"
+            )
 
     def _restore_client_files(self) -> None:
         for file, content in self._client_files.items():
@@ -182,13 +209,30 @@ class Bench:
             elif not file.exists() or file.read_bytes() != content:
                 file.write_bytes(content)
 
+    def without_caller_secrets(self, text: str) -> str:
+        # evidence.py imports this module, by way of the traffic that it writes.
+        from codex_compat.runner.evidence import Redactor
+
+        return Redactor(self._caller_secrets()).text(text)
+
+    def _caller_secrets(self) -> dict[str, str]:
+        return {secret: f"${{{name}}}" for secret, name in caller_secrets(self.profile).items()}
+
     def credentials(self) -> dict[str, str]:
         """Every secret of this run, with the name that stands for it in reports."""
-        named = {secret: f"${{{name}}}" for secret, name in caller_secrets(self.profile).items()}
+        named = self._caller_secrets()
         named[self.subject.values["token"]] = "control token"
         if self.profile.kind == "gateway":
             named[self.subject.look_up("client_key")] = "client key"
         return named | {provider.key: f"key of {name}" for name, provider in self.providers.items()}
+
+
+def _subject_class(profile: Profile) -> type[Subject]:
+    if profile.image:
+        from codex_compat.subjects.image import ImageSubject
+
+        return ImageSubject
+    return AttachedSubject if profile.attach else Subject
 
 
 @asynccontextmanager

@@ -71,7 +71,17 @@ def answer(request: dict[str, Any], descriptors: list[int]) -> tuple[dict[str, A
     return {}, []
 
 
+def reap_orphans() -> None:
+    """A container's first process inherits every orphan, which would otherwise seem to live on."""
+    if agent := os.fork():
+        while os.wait()[0] != agent:
+            pass
+        raise SystemExit
+
+
 def main() -> None:
+    if os.getpid() == 1:
+        reap_orphans()
     # A signal that the caller ignores, as under nohup, must not be ignored by every subject too.
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, signal.SIG_DFL)

@@ -5,7 +5,7 @@ import importlib
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.core import Backend
 
-NAMES = ("namespaces",)
+NAMES = ("namespaces", "docker")
 
 
 def backend_named(name: str) -> Backend:

@@ -14,6 +14,7 @@ from typing import Any
 
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox import agent
+from codex_compat.sandbox.local import child_agent
 from codex_compat.sandbox.network import Network
 from codex_compat.sandbox.process import Process
 
@@ -29,7 +30,7 @@ class Layout:
     writable: Path
     hosts_file: Path
     hidden: tuple[Path, ...]
-    # Shown even where they lie inside a hidden folder.
+    # Shown although they lie inside a hidden folder.
     shown: tuple[Path, ...]
 
 
@@ -38,9 +39,9 @@ Backend = Callable[[Layout], AbstractAsyncContextManager["asyncio.Future[str]"]]
 
 
 class Sandbox(Network):
-    def __init__(self, connection: socket.socket, hosts_file: Path, first_port: int) -> None:
+    def __init__(self, connection: socket.socket, layout: Layout, first_port: int) -> None:
         self._connection = connection
-        self._hosts_file = hosts_file
+        self.layout = layout
         self._ports = itertools.count(first_port)
 
     def ask(self, request: dict[str, Any], descriptors: Sequence[int] = ()) -> dict[str, Any]:
@@ -63,7 +64,7 @@ class Sandbox(Network):
         return next(self._ports)
 
     def map_host(self, name: str, address: str) -> None:
-        with self._hosts_file.open("a") as file:
+        with self.layout.hosts_file.open("a") as file:
             file.write(f"{address} {name}\n")
 
     async def spawn(
@@ -90,20 +91,39 @@ async def open_sandbox(
     backend: Backend, scratch: Path, name: str, *, first_port: int = 20000, shown: Sequence[Path] = ()
 ) -> AsyncIterator[Sandbox]:
     """A checked sandbox in which only `scratch` can be written."""
+    async with _agent_in(backend, _lay_out(scratch, name, shown), first_port) as sandbox:
+        await check_isolation(sandbox)
+        yield sandbox
+
+
+def open_machine(scratch: Path) -> AbstractAsyncContextManager[Sandbox]:
+    """This machine itself, with no isolation: where a gateway is that the suite did not start."""
+    return _agent_in(
+        lambda layout: child_agent(layout.command, layout.cwd, str), _lay_out(scratch, "no", ()), 0
+    )
+
+
+def _lay_out(scratch: Path, name: str, shown: Sequence[Path]) -> Layout:
     folder = scratch / f"{name}-sandbox"
     folder.mkdir()
     hosts_file = folder / "hosts"
     hosts_file.write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
+    hidden = _private_folders()
+    # A checkout, and so this very program, can lie in a Codex home: Codex keeps its worktrees there.
+    needed = {Path(path).resolve() for path in (*shown, sys.prefix, sys.base_prefix, *sys.path) if path}
+    inside = (path for path in needed if path.exists() and any(each in path.parents for each in hidden))
     command = (sys.executable, "-I", "-S", agent.__file__)
-    layout = Layout(command, folder, scratch, hosts_file, _private_folders(), tuple(shown))
-    with _agent_listener(folder) as listener:
+    return Layout(command, folder, scratch, hosts_file, hidden, tuple(sorted(inside)))
+
+
+@asynccontextmanager
+async def _agent_in(backend: Backend, layout: Layout, first_port: int) -> AsyncIterator[Sandbox]:
+    with _agent_listener(layout.cwd) as listener:
         async with backend(layout) as ended:
             with await _accept(listener, ended) as connection:
-                (folder / agent.SOCKET_NAME).unlink()
+                (layout.cwd / agent.SOCKET_NAME).unlink()
                 connection.settimeout(AGENT_SECONDS)
-                sandbox = Sandbox(connection, hosts_file, first_port)
-                await check_isolation(sandbox)
-                yield sandbox
+                yield Sandbox(connection, layout, first_port)
 
 
 async def check_isolation(sandbox: Sandbox) -> None:

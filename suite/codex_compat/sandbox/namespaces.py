@@ -1,14 +1,14 @@
 """The default back end: Linux namespaces, made by the bubblewrap in the Codex wheel."""
 
 import asyncio
-import contextlib
 import os
 import sys
-from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.core import Layout
+from codex_compat.sandbox.local import child_agent
 
 # Subjects behave alike for every caller only if they never see themselves as root.
 ORDINARY_ID = 1000
@@ -20,27 +20,10 @@ _SWITCHES = (
 )
 
 
-@contextlib.asynccontextmanager
-async def namespaces(layout: Layout) -> AsyncIterator["asyncio.Future[str]"]:
-    process = await asyncio.create_subprocess_exec(
-        *_command(layout),
-        env={},
-        stdin=asyncio.subprocess.DEVNULL,
-        stderr=asyncio.subprocess.PIPE,
-        start_new_session=True,
+def namespaces(layout: Layout) -> AbstractAsyncContextManager["asyncio.Future[str]"]:
+    return child_agent(
+        _command(layout), layout.cwd, lambda complaint: f"Cannot make the sandbox: {complaint}\n{remedy()}"
     )
-
-    async def explanation() -> str:
-        _, complaint = await process.communicate()
-        return f"Cannot make the sandbox: {complaint.decode(errors='replace').strip()}\n{remedy()}"
-
-    ended = asyncio.ensure_future(explanation())
-    try:
-        yield ended
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            process.kill()
-        await ended
 
 
 def remedy(settings: Path = Path("/proc/sys")) -> str:
@@ -71,7 +54,6 @@ def _command(layout: Layout) -> list[str]:
     for folder in layout.hidden:
         command += ["--tmpfs", folder]
     for path in layout.shown:
-        if any(path.is_relative_to(folder) and path != folder for folder in layout.hidden):
-            command += ["--ro-bind", path, path]
+        command += ["--ro-bind", path, path]
     command += ["--bind", layout.writable, layout.writable, "--chdir", layout.cwd, *layout.command]
     return [str(part) for part in command]

@@ -48,8 +48,9 @@ class Process:
 
     stdin: asyncio.WriteTransport
 
-    def __init__(self, agent: Agent) -> None:
+    def __init__(self, agent: Agent, name: str | None = None) -> None:
         self._agent = agent
+        self._name = name
         self._tag = secrets.token_hex(8)
         self._pipes: list[asyncio.BaseTransport] = []
         self._status = Log()
@@ -57,7 +58,9 @@ class Process:
         self.log = Log()
         self.stdout = asyncio.StreamReader(limit=MAX_LINE_BYTES)
 
-    async def start(self, argv: Sequence[str], env: Mapping[str, str], cwd: Path, *, capture: bool) -> None:
+    async def start(
+        self, argv: Sequence[str], env: Mapping[str, str], cwd: Path | None, *, capture: bool
+    ) -> None:
         loop = asyncio.get_running_loop()
         theirs: list[int] = []
 
@@ -75,14 +78,14 @@ class Process:
             stderr = await output_to(lambda: self.log)
             stdout = await output_to(lambda: asyncio.StreamReaderProtocol(self.stdout)) if capture else stderr
             status = await output_to(lambda: self._status)
-            request = {"do": "spawn", "argv": list(argv), "env": dict(env), "cwd": str(cwd), "tag": self._tag}
-            reply = self._agent.ask(request, [stdin, stdout, stderr, status])
+            what = {"argv": list(argv), "env": dict(env), "cwd": cwd and str(cwd), "tag": self._tag}
+            reply = self._agent.ask({"do": "spawn", **what}, [stdin, stdout, stderr, status])
         finally:
             for descriptor in theirs:
                 os.close(descriptor)
         if "error" in reply:
             self._close_pipes()
-            raise HarnessError(f"Cannot run '{argv[0]}': {reply['error']}")
+            raise HarnessError(f"Cannot run '{self._name or argv[0]}': {reply['error']}")
         self.pid = reply["pid"]
 
     @property
@@ -117,5 +120,8 @@ class Process:
         self._close_pipes()
 
     def _close_pipes(self) -> None:
+        # Input that the process never read would keep its pipe open.
+        if self.stdin.get_write_buffer_size():
+            self.stdin.abort()
         for pipe in self._pipes:
             pipe.close()

@@ -30,14 +30,17 @@ def declared_build(target: Target) -> SubjectBuild:
 
 async def observed_build(subject: Subject) -> SubjectBuild:
     target, profile = subject.target, subject.profile
-    source = profile.source or (None if target.built_in or profile.install else ".")
+    # The profile's checkout says nothing about a build that came from elsewhere.
+    elsewhere = target.built_in or profile.install or profile.image or profile.attach
+    source = profile.source or (None if elsewhere else ".")
     commit, dirty = _checkout_state(target.file.parent / subject.fill(source)) if source else (None, None)
+    digest, version = subject.identity()
     return replace(
         declared_build(target),
-        version=await _version(subject),
+        version=await _version(subject) or version,
         commit=commit,
         dirty=dirty,
-        artifact_sha256=_artifact_digest(subject),
+        artifact_sha256=digest or _artifact_digest(subject),
     )
 
 
@@ -87,6 +90,8 @@ def _artifact_digest(subject: Subject) -> str | None:
             files |= files_under(path) if path.is_dir() else {path.name: path}
         if not files:
             raise HarnessError(f"The profile's artifact '{pattern}' matches no file.")
+    elif profile.attach:
+        return None
     else:
         # The program alone may be just an interpreter, so its script counts too.
         named = (subject.cwd / part for part in subject.command(profile.command) if len(part) < 255)

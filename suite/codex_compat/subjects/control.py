@@ -2,20 +2,21 @@
 
 import asyncio
 import contextlib
-import itertools
 import re
 import signal
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import aiohttp
 import orjson
 
 from codex_compat.deadlines import Overdue
-from codex_compat.errors import Broken
+from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.placeholders import ROLES, fill_json
 from codex_compat.profiles.steps import Http, Restart, Rpc, Run, Set, Signal, Step, Wait, Write
 from codex_compat.sandbox.process import Process
+from codex_compat.subjects.rpc import RpcChannel
 from codex_compat_upstream.provider import Provider
 
 if TYPE_CHECKING:
@@ -43,7 +44,11 @@ class Control:
     def __init__(self, subject: "Subject") -> None:
         self._subject = subject
         self._session: aiohttp.ClientSession | None = None
-        self._request_ids = itertools.count(1)
+        self._rpc: RpcChannel | None = None
+
+    def attend(self, process: Process) -> None:
+        if fields := self._subject.profile.rpc:
+            self._rpc = RpcChannel(process, fields)
 
     async def close(self) -> None:
         if self._session:
@@ -82,6 +87,8 @@ class Control:
                         reply = await self._attempt(step, provider, log_from)
                         self._capture(step, provider, reply)
                         return reply
+                    except (ValueError, TypeError) as error:
+                        raise HarnessError(f"{name} cannot be performed as written: {error!r}") from None
                     except (Broken, aiohttp.ClientError, ConnectionError) as error:
                         cause = str(error)
                         if not retry:
@@ -101,13 +108,12 @@ class Control:
             case Http():
                 return await self._http(step, provider, fill(step.json))
             case Rpc():
-                return await self._rpc(subject.fill(step.method, provider), fill(step.params))
+                assert self._rpc
+                return await self._rpc.call(subject.fill(step.method, provider), fill(step.params))
             case Run():
-                argv = [subject.fill(part, provider).replace("${", "$${") for part in step.command]
+                argv = subject.command(step.command, provider)
                 environment = subject.environment()
-                status, out, err = await subject.sandbox.run(
-                    subject.command(argv), env=environment, cwd=subject.cwd
-                )
+                status, out, err = await subject.sandbox.run(argv, env=environment, cwd=subject.cwd)
                 if status:
                     raise Broken(
                         f"`{' '.join(argv)}` exited with status {status}: {(err or out)[-600:].strip()}"
@@ -153,14 +159,23 @@ class Control:
 
     async def _http(self, step: Http, provider: Provider, body: Any) -> Any:
         subject = self._subject
-        self._session = self._session or subject.sandbox.http(headers={"Connection": "close"})
+        self._session = self._session or subject.sandbox.http(
+            headers={"Connection": "close"},
+            json_serialize=lambda value: orjson.dumps(value).decode(),
+            # A dashboard's log-in step must count for the steps after it.
+            cookie_jar=aiohttp.CookieJar(unsafe=True),
+        )
         url = subject.fill(step.url, provider)
+        if urlsplit(url).hostname not in ("127.0.0.1", "localhost"):
+            raise HarnessError(f"An http step's URL must start with http://127.0.0.1, but is '{url}'.")
         headers = {name: subject.fill(value, provider) for name, value in step.headers.items()}
         form = aiohttp.FormData() if step.files else None
         for name, text in step.files.items():
             assert form is not None
             form.add_field(name, subject.fill(text, provider).encode(), filename=name)
-        async with self._session.request(step.method, url, headers=headers, json=body, data=form) as response:
+        async with self._session.request(
+            step.method, url, headers=headers, json=body, data=form, allow_redirects=False
+        ) as response:
             received = bytearray()
             async for chunk in response.content.iter_any():
                 received += chunk
@@ -170,23 +185,6 @@ class Control:
         if not 200 <= response.status < 300:
             raise Broken(f"{step.method} {url} answered {response.status}: {text[:600]}")
         return _json_or_text(text)
-
-    async def _rpc(self, method: str, params: Any) -> Any:
-        fields, process = self._subject.profile.rpc, self._process()
-        assert fields is not None
-        request_id = str(next(self._request_ids))
-        request = {**fields.extra, fields.id: request_id, fields.method: method}
-        if params is not None:
-            request[fields.params] = params
-        process.stdin.write(orjson.dumps(request) + b"\n")
-        async for line in process.stdout:
-            reply = _json_or_text(line.decode(errors="replace"))
-            if isinstance(reply, dict) and reply.get(fields.id) == request_id:
-                if reply.get(fields.error) or (fields.ok and reply.get(fields.ok) is not True):
-                    raise Broken(f"{method} was refused: {str(reply.get(fields.error))[:600]}")
-                return reply.get(fields.result)
-            process.log.data_received(line)
-        raise Broken(f"the subject closed its output without answering {method}")
 
 
 def _json_or_text(text: str) -> Any:

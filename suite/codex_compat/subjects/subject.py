@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles import placeholders
 from codex_compat.profiles.loading import restarts_to_switch
@@ -104,7 +103,7 @@ class Subject:
             "model": options.model or self.profile.model,
             "client_key": self.profile.client_key or own_key,
         }
-        if name not in derived or f"${{{name}}}" in derived[name]:
+        if name not in derived:
             raise HarnessError(f"The profile uses ${{{name}}} before anything has given it a value.")
         return self.fill(derived[name], provider)
 
@@ -138,9 +137,9 @@ class Subject:
             )
         return environment | {name: self.fill(value) for name, value in self.profile.env.items()}
 
-    def command(self, argv: Sequence[str]) -> list[str]:
+    def command(self, argv: Sequence[str], provider: Provider | None = None) -> list[str]:
         """The command with its placeholders filled and its program found."""
-        program, *arguments = (self.fill(part) for part in argv)
+        program, *arguments = (self.fill(part, provider) for part in argv)
         wanted = str(self.cwd / program) if "/" in program else program
         found = shutil.which(wanted, path=self.environment()["PATH"])
         if found is None:
@@ -157,6 +156,10 @@ class Subject:
         draft.write_text(text, encoding="utf-8")
         draft.replace(file)
 
+    def identity(self) -> tuple[str | None, str | None]:
+        """The SHA-256 and the version that the subject's packaging states, if it does."""
+        return None, None
+
     @property
     def running(self) -> bool:
         return self.process is not None and self.process.running
@@ -164,43 +167,52 @@ class Subject:
     async def start_afresh(self) -> None:
         """Start with empty folders, and run the set-up steps."""
         await self.stop(grace=0)
-        shutil.rmtree(self.state.parent, ignore_errors=True)
+        await self._forget_state()
         self._make_folders()
-        self._set_up = False
         await self.start()
+
+    async def _forget_state(self) -> None:
+        shutil.rmtree(self.state.parent, ignore_errors=True)
+        self._set_up = False
 
     async def start(self) -> None:
         profile = self.profile
         await self.stop(grace=0)
         for path, text in profile.files.items():
             self.write(self.fill(path), self.fill(text))
-        self.process = await self.sandbox.spawn(
-            self.command(profile.command),
-            env=self.environment(),
-            cwd=self.cwd,
-            capture=profile.rpc is not None,
-        )
+        self.process = await self._launch()
         self.starts += 1
+        self._control.attend(self.process)
         if profile.stdin is not None:
             self.process.stdin.write(self.fill(profile.stdin).encode())
             self.process.stdin.write_eof()
         await self._await_ready(self.process)
 
+    async def _launch(self) -> Process:
+        command, capture = self.command(self.profile.command), self.profile.rpc is not None
+        return await self.sandbox.spawn(command, env=self.environment(), cwd=self.cwd, capture=capture)
+
+    async def _prepare(self) -> None:
+        profile, perform = self.profile, self._control.perform
+        # A subject under RPC may open its listener only when a later step tells it to.
+        ready = profile.ready or ([] if profile.rpc else [Wait(port=str(self.port))])
+        await perform(ready, profile.start_seconds, patient=True)
+        if not self._set_up:
+            await perform(profile.setup, profile.start_seconds)
+            self._set_up = True
+        await perform(profile.started, profile.start_seconds)
+        if not restarts_to_switch(profile):
+            await perform(profile.switch, profile.start_seconds, at_start=True)
+        if profile.base_url:
+            await perform([Wait(port=str(self.port))], profile.start_seconds)
+
     async def _await_ready(self, process: Process) -> None:
-        profile = self.profile
-
-        async def prepare() -> None:
-            ready = profile.ready or [Wait(port=str(self.port))]
-            await self._control.perform(ready, profile.start_seconds, patient=True)
-            if not self._set_up:
-                await self._control.perform(profile.setup, profile.start_seconds)
-                self._set_up = True
-            if not restarts_to_switch(profile):
-                await self._control.perform(profile.switch, profile.start_seconds, at_start=True)
-
-        preparing, exiting = asyncio.ensure_future(prepare()), asyncio.ensure_future(process.wait())
+        preparing, exiting = asyncio.ensure_future(self._prepare()), asyncio.ensure_future(process.wait())
         try:
             await asyncio.wait([preparing, exiting], return_when=asyncio.FIRST_COMPLETED)
+            if preparing.done() and preparing.exception():
+                # A step can fail on the subject's exit a moment before that is known.
+                await asyncio.wait([exiting], timeout=0.2)
             if not process.running:
                 cause = f"exited with status {await exiting} before it was ready."
             elif isinstance(failure := preparing.exception(), Broken):
@@ -212,7 +224,7 @@ class Subject:
             exiting.cancel()
             await asyncio.gather(preparing, exiting, return_exceptions=True)
         await self.stop(grace=0)
-        raise HarnessError(f"{profile.name} {cause}\nIts last output:\n{process.log.last_lines()}")
+        raise HarnessError(f"{self.profile.name} {cause}\nIts last output:\n{process.log.last_lines()}")
 
     async def stop(self, grace: float = 5) -> None:
         """A grace of 0 kills the subject outright."""
@@ -244,10 +256,12 @@ class Subject:
         return self._earlier_output + (self.process.log.text(self._output_mark) if self.process else "")
 
     async def close(self) -> None:
-        with contextlib.suppress(Broken, HarnessError):
-            if self.running:
-                async with deadline(self.profile.deadline_seconds, "The teardown did not finish"):
-                    await self.perform(self.profile.teardown)
-        await self._control.close()
+        await self._tear_down()
         # Its files are scratch, so only a subject that expects an orderly end is waited for.
         await self.stop(grace=5 if self.profile.stop == "eof" else 0)
+
+    async def _tear_down(self) -> None:
+        with contextlib.suppress(Broken, HarnessError):
+            if self.running:
+                await self.perform(self.profile.teardown)
+        await self._control.close()

@@ -1,0 +1,33 @@
+"""Running the agent as a child of the harness."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Callable, Sequence
+from pathlib import Path
+
+
+@contextlib.asynccontextmanager
+async def child_agent(
+    command: Sequence[str], cwd: Path, explain: Callable[[str], str]
+) -> AsyncIterator["asyncio.Future[str]"]:
+    """`explain` turns the command's last complaint into a message, should it end."""
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        env={},
+        cwd=cwd,
+        stdin=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.PIPE,
+        start_new_session=True,
+    )
+
+    async def explanation() -> str:
+        _, complaint = await process.communicate()
+        return explain(complaint.decode(errors="replace").strip())
+
+    ended = asyncio.ensure_future(explanation())
+    try:
+        yield ended
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            process.kill()
+        await ended
