@@ -6,11 +6,13 @@ from codex_compat.checks import assert_knows, assert_never_saw
 from codex_compat.clients.app_server import CodexRefused
 from codex_compat.clients.base import Client, Thread, Turn
 from codex_compat.clients.codex import Codex, CodexThread
+from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.wire import Answer
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.runner.declaration import contract
 from codex_compat.runner.scenario import Scenario
+from codex_compat.subjects.catalog import Catalog
 from codex_compat.subjects.gateway import Gateway
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.provider import Provider
@@ -31,6 +33,7 @@ from codex_compat_upstream.replies import (
 __all__ = [
     "Answer",
     "Broken",
+    "Catalog",
     "Client",
     "Codex",
     "CodexRefused",
@@ -41,6 +44,7 @@ __all__ = [
     "Gateway",
     "HarnessError",
     "Json",
+    "NativeHistory",
     "Provider",
     "Reply",
     "Scenario",
@@ -49,6 +53,7 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Turn",
+    "as_rollout",
     "assert_knows",
     "assert_never_saw",
     "compaction",

@@ -7,13 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from codex_compat.clients.app_server import AppServer
 from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread, Turn, Via
 from codex_compat.clients.codex_setup import KEY_VARIABLE, CodexOptions, app_server_command, synthetic_login
+from codex_compat.clients.native_history import NativeHistory
+from codex_compat.errors import HarnessError
 from codex_compat.subjects.subject import scrubbed_environment
 from codex_compat_upstream.replies import TOOL_RUNS_FILE, Json
 
 QUIT_SECONDS = 10
+
+_bundled_dumps: dict[Path, str] = {}
 
 
 class Codex(Client):
@@ -62,6 +68,18 @@ class Codex(Client):
         ]
         return models
 
+    async def bundled_records(self) -> dict[str, Json]:
+        """The model records that are built into this Codex, by slug."""
+        stage = self.stage
+        if stage.codex not in _bundled_dumps:
+            environment = scrubbed_environment(stage.folder, stage.folder)
+            command = [str(stage.codex), "debug", "models", "--bundled"]
+            status, dump, log = await stage.sandbox.run(command, env=environment, cwd=stage.folder)
+            if status:
+                raise HarnessError(f"Codex did not list its bundled models: {log[-600:]}")
+            _bundled_dumps[stage.codex] = dump
+        return {record["slug"]: record for record in orjson.loads(_bundled_dumps[stage.codex])["models"]}
+
     async def server(self, route: Route, options: CodexOptions) -> AppServer:
         stage = self.stage
         command = app_server_command(stage.codex, route, stage.transport, options)
@@ -109,6 +127,10 @@ class CodexThread(Thread):
     def tool_runs(self) -> int:
         runs = self.workspace / TOOL_RUNS_FILE
         return len(runs.read_bytes().splitlines()) if runs.exists() else 0
+
+    @property
+    def native(self) -> NativeHistory:
+        return NativeHistory(self._codex.home, self.id)
 
     async def open(self, method: str, params: Json) -> None:
         self._route = self._codex.route(self.via)

@@ -5,7 +5,9 @@ from pathlib import Path
 from codex_compat.clients.base import Route
 from codex_compat.hop.calls import Call, read_calls
 from codex_compat.hop.relay import Relay
+from codex_compat.subjects.catalog import Catalog, WindowPicker, read_catalog
 from codex_compat.subjects.subject import Subject
+from codex_compat.subjects.trace import Trace
 from codex_compat_upstream.provider import Provider
 
 
@@ -15,6 +17,8 @@ class Gateway:
     def __init__(self, subject: Subject, relay: Relay) -> None:
         self.subject = subject
         self._relay = relay
+        self.picker = WindowPicker(subject)
+        self.trace = Trace(subject)
 
     @property
     def provider(self) -> Provider:
@@ -39,6 +43,14 @@ class Gateway:
 
     async def switch_to(self, provider: Provider) -> None:
         await self.subject.switch_to(provider)
+
+    async def catalog(self) -> Catalog:
+        """The current provider's catalog, after the gateway has read its inputs again."""
+        return await read_catalog(self.subject)
+
+    async def connect(self) -> None:
+        """Have the gateway point Codex's config.toml at itself."""
+        await self.subject.perform(self.subject.profile.connect)
 
     async def restart(self) -> None:
         """Stop the gateway and start it again, with its state and on the same provider."""

@@ -1,0 +1,96 @@
+"""The inputs of a catalog, and ways to see what Codex makes of one."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from codex_compat.api import Catalog, Codex, Json, Provider, Scenario
+
+MODEL = "gpt-6.1-sol"
+HIDDEN_MODEL = "codex-auto-review"
+TEMPLATE = "RULES-1 You are a coding agent.\n\n{{ personality }}\n\n用中文回答也可以。"
+CAPACITY = 1_050_000
+WINDOW_FIELDS = ("context_window", "max_context_window")
+
+
+async def client_records(codex: Codex, *, default: int = 500_000) -> dict[str, Json]:
+    """Codex's real records in the form of its cache, where only the template holds instructions."""
+    bundled = await codex.bundled_records()
+    records = {slug: without(bundled[slug], "base_instructions") for slug in (MODEL, HIDDEN_MODEL)}
+    records[MODEL]["context_window"] = default
+    records[MODEL]["model_messages"] |= {
+        "instructions_template": TEMPLATE,
+        "instructions_variables": {"personality_default": "", "personality_friendly": "Be warm."},
+    }
+    return records
+
+
+def provide(scenario: Scenario, records: dict[str, Json], *, capacity: int = CAPACITY) -> None:
+    """Make these the client's cache, the models of both providers, and known to models.dev."""
+    gateway = scenario.gateway
+    cache = {
+        "fetched_at": datetime.now(UTC),
+        "etag": None,
+        "client_version": scenario.bench.codex_version,
+        "models": list(records.values()),
+    }
+    (gateway.codex_home / "models_cache.json").write_bytes(orjson.dumps(cache))
+    listed = [record for record in records.values() if record["visibility"] == "list"]
+    for provider in scenario.bench.providers.values():
+        provider.settings.models = [{"id": record["slug"]} for record in listed]
+        provider.settings.catalog = [without(record, *WINDOW_FIELDS, "input_modalities") for record in listed]
+    if path := gateway.subject.profile.catalog.models_dev_file:
+        vendor = {"id": "openai", "name": "OpenAI", "models": {MODEL: _models_dev_entry(capacity)}}
+        gateway.subject.write(gateway.subject.fill(path), orjson.dumps({"openai": vendor}).decode())
+
+
+def declare(provider: Provider, window: Any) -> None:
+    """The service states this window for the model, in whichever dialect it speaks."""
+    for entry in (*provider.settings.models, *provider.settings.catalog):
+        if MODEL in (entry.get("id"), entry.get("slug")):
+            entry["context_window"] = window
+
+
+def pinned(scenario: Scenario, document: Json) -> Json:
+    """The setting that makes Codex use this catalog and no other."""
+    number = len(list(scenario.folder.glob("catalog-*.json")))
+    (file := scenario.folder / f"catalog-{number}.json").write_bytes(orjson.dumps(document))
+    return {"model_catalog_json": str(file)}
+
+
+async def window_in_codex(scenario: Scenario, catalog: Catalog, **config: Any) -> int:
+    """The window that Codex reports after a turn, before it takes off its margin. It reads config.toml too."""
+    codex, gateway = scenario.codex, scenario.gateway
+    thread = await codex.start_thread(via=gateway, config={**pinned(scenario, catalog.document), **config})
+    reported = (await thread.turn("ASK-1")).window or 0
+    scenario.note("window", "as declared; no input of this length was sent")
+    return -(-reported * 100 // int(catalog.current.get("effective_context_window_percent", 95)))
+
+
+def windows(record: Json) -> str:
+    """Codex falls back from each number to the other, and to no cap at all."""
+    default, capacity = (record.get(name) for name in WINDOW_FIELDS)
+    return f"default {default or capacity}, capacity {capacity}"
+
+
+def effective_instructions(record: Json) -> str:
+    """Codex prefers the template, even an empty one."""
+    template = (record.get("model_messages") or {}).get("instructions_template")
+    return str((record.get("base_instructions") if template is None else template) or "").strip()
+
+
+def without(record: Json, *fields: str) -> Json:
+    return {name: value for name, value in record.items() if name not in fields}
+
+
+def _models_dev_entry(capacity: int) -> Json:
+    return {
+        "id": MODEL,
+        "name": "GPT-6.1 Sol",
+        "attachment": True,
+        "reasoning": True,
+        "tool_call": True,
+        "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
+        "limit": {"context": capacity, "output": 128_000},
+    }

@@ -1,0 +1,107 @@
+from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract
+from codex_compat_contracts.catalog_stories import (
+    MODEL,
+    client_records,
+    declare,
+    provide,
+    window_in_codex,
+    windows,
+)
+
+
+@contract("MO01.service-limit-wins", needs=["service-limits"], transports=None)
+async def test_service_limit_wins(
+    codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
+) -> None:
+    """A service that declares 128K gets a 128K window, over the client's record, models.dev and a 1M choice.
+
+    With a larger one, the thread overflows before Codex thinks of compacting it.
+    """
+    provide(scenario, await client_records(codex))
+    declare(relay, 128_000)
+
+    await gateway.switch_to(relay)
+    catalog = await gateway.catalog()
+    used = await window_in_codex(scenario, catalog, model_context_window=1_000_000)
+
+    assert f"{windows(catalog.current)}\nasked for 1000000, Codex uses {used}" == snapshot
+
+
+@contract("MO01.limit-stays-with-its-service", needs=["service-limits"], transports=None)
+async def test_limit_stays_with_its_service(
+    codex: Codex,
+    gateway: Gateway,
+    official: Provider,
+    relay: Provider,
+    scenario: Scenario,
+    snapshot: Snapshot,
+) -> None:
+    """Each connection has its own catalog: one service's limit does not follow the user to the next."""
+    provide(scenario, await client_records(codex))
+    declare(official, 200_000)
+    declare(relay, 128_000)
+
+    seen = []
+    for provider in (official, relay, official):
+        await gateway.switch_to(provider)
+        seen.append(f"{provider.name:<8} {windows((await gateway.catalog()).current)}")
+
+    assert "\n".join(seen) == snapshot
+
+
+@contract("MO01.invalid-limit-is-ignored", needs=["service-limits"], transports=None)
+async def test_invalid_limit_is_ignored(
+    codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
+) -> None:
+    """A declared window that is not a positive integer counts as no declaration."""
+    provide(scenario, await client_records(codex))
+    await gateway.switch_to(relay)
+    undeclared = windows((await gateway.catalog()).current)
+
+    for invalid in (0, -1, True, 1000.5, "plenty", None):
+        declare(relay, invalid)
+        published = windows((await gateway.catalog()).current)
+        assert published == undeclared, f"The service declared {invalid!r}, and the catalog has {published}."
+
+    declare(relay, 128_000)
+    assert windows((await gateway.catalog()).current) != undeclared, "A valid declaration was ignored too."
+
+
+@contract("MO01.models-dev-fills-the-rest", needs=["models-dev", "client-records"], transports=None)
+async def test_models_dev_fills_the_rest(
+    codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
+) -> None:
+    """What the service does not declare comes from models.dev, and the default never exceeds the capacity."""
+    cached = await client_records(codex)
+    cached[MODEL]["input_modalities"] = ["text"]
+    await gateway.switch_to(relay)
+
+    seen = []
+    for capacity, declared in ((1_050_000, None), (400_000, None), (1_050_000, 128_000)):
+        provide(scenario, cached, capacity=capacity)
+        if declared:
+            declare(relay, declared)
+        record = (await gateway.catalog()).current
+        images = "images" if "image" in record.get("input_modalities", ["image"]) else "no images"
+        seen.append(f"models.dev {capacity}, service {declared or 'silent'}: {windows(record)}, {images}")
+
+    assert "\n".join(seen) == snapshot
+
+
+@contract("MO01.codex-uses-catalog-window", needs=["basic-catalog"], transports=None)
+async def test_codex_uses_catalog_window(
+    codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
+) -> None:
+    """The window that Codex itself reports is the default of the model's record, and lies within its capacity."""
+    provide(scenario, await client_records(codex))
+    await gateway.switch_to(relay)
+    catalog = await gateway.catalog()
+    default, capacity = catalog.current.get("context_window"), catalog.current.get("max_context_window")
+    assert default or capacity, "The model's record states no window, so Codex never compacts by itself."
+
+    used = await window_in_codex(scenario, catalog)
+
+    assert abs(used - (default or capacity)) <= 1, (
+        f"The record has {windows(catalog.current)}; Codex uses {used}."
+    )
+    assert not capacity or used <= capacity, f"Codex uses {used}, which is over the capacity of {capacity}."
