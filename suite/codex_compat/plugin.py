@@ -1,27 +1,29 @@
-"""The pytest plugin. It imports little and does nothing until a project uses one of its fixtures."""
+"""The pytest plugin. It imports little and does nothing until a project declares a contract."""
 
+import inspect
+import sys
 from collections.abc import AsyncIterator, Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 import pytest_asyncio
 
-if TYPE_CHECKING:
-    from codex_compat.clients.base import Client
-    from codex_compat.clients.codex import Codex
-    from codex_compat.clients.scripted import Scripted
-    from codex_compat.runner.bench import Bench
-    from codex_compat.runner.scenario import Scenario
-    from codex_compat.subjects.gateway import Gateway
-    from codex_compat_upstream.provider import Provider
+from codex_compat.profiles import OWN_PROFILE
 
-session_fixture = pytest_asyncio.fixture(scope="session", loop_scope="session")
-scenario_fixture = pytest_asyncio.fixture(loop_scope="session")
+if TYPE_CHECKING:
+    from codex_compat.runner.bench import Bench
+
+_LOOP_SCOPE = "asyncio_default_fixture_loop_scope"
+_HAS_FIXTURES = pytest.StashKey[bool]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("codex-compat")
-    group.addoption("--compat-target", metavar="NAME|FILE", help="The subject; the reference by default.")
+    group.addoption(
+        "--compat-target",
+        metavar="NAME|FILE",
+        help=f"The subject; by default {OWN_PROFILE} if there is one, else the reference.",
+    )
     group.addoption("--compat-variant", metavar="NAME", help="A variant of the subject's profile.")
     group.addoption("--compat-codex", metavar="VERSION|PATH", help="The Codex CLI to use.")
     group.addoption("--compat-isolation", metavar="NAME", help="namespaces (the default) or docker.")
@@ -31,8 +33,16 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.addini("compat_target", "The default for --compat-target.")
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Receiver(), "codex-compat-receiver")
+    if not (config.option.compat_target or config.getini("compat_target")):
+        here = config.invocation_params.dir
+        own = (folder / OWN_PROFILE for folder in (config.rootpath, here, *here.parents))
+        config.option.compat_target = next((str(file) for file in own if file.is_file()), None)
+    if (config.option.compat_target or config.getini("compat_target")) and not config.getini(_LOOP_SCOPE):
+        # pytest-asyncio does the same by default, but warns at every run until it is told to.
+        config._inicache[_LOOP_SCOPE] = "fixture-scope"
 
 
 class Receiver:
@@ -55,7 +65,9 @@ class Receiver:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.received:
             from codex_compat.runner.hooks import summary_lines
+            from codex_compat.runner.options import RunOptions
 
+            terminalreporter.line(f"codex-compat target: {RunOptions.of(terminalreporter.config).target}")
             for line in summary_lines(self.received):
                 terminalreporter.line(line)
 
@@ -84,7 +96,25 @@ def pytest_runtest_makereport(
     return report
 
 
-@session_fixture
+def _was_declared(obj: object) -> bool:
+    declaration = sys.modules.get("codex_compat.runner.declaration")
+    if declaration is None or not inspect.isfunction(obj):
+        return False
+    cases = (mark.args[1] for mark in getattr(obj, "pytestmark", ()) if mark.args[:1] == ("scenario",))
+    return any(isinstance(each, list) and each and isinstance(each[0], declaration.Case) for each in cases)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
+    """Names such as `client` and `host` belong to other plugins too, so ours exist only beside a contract."""
+    if _HAS_FIXTURES not in collector.stash and _was_declared(obj):
+        from codex_compat.runner import fixtures
+
+        collector.stash[_HAS_FIXTURES] = True
+        collector.session._fixturemanager.parsefactories(holder=fixtures, node=collector)
+
+
+@pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def compat_bench(pytestconfig: pytest.Config) -> AsyncIterator["Bench"]:
     """The sandboxes, providers and subject that this process's scenarios share."""
     from codex_compat.runner.bench import open_bench
@@ -92,59 +122,3 @@ async def compat_bench(pytestconfig: pytest.Config) -> AsyncIterator["Bench"]:
 
     async with open_bench(RunOptions.of(pytestconfig)) as bench:
         yield bench
-
-
-@scenario_fixture
-async def scenario(request: pytest.FixtureRequest, compat_bench: "Bench") -> AsyncIterator["Scenario"]:
-    """The running case, with its notes and its deadline."""
-    from codex_compat.runner.scenario import Scenario
-
-    await compat_bench.lease()
-    playing = Scenario(request.param, compat_bench)
-    yield playing
-    await playing.close()
-
-
-@pytest.fixture
-def gateway(scenario: "Scenario") -> "Gateway":
-    """The gateway under test, on the official provider."""
-    return scenario.gateway
-
-
-@pytest.fixture
-def official(scenario: "Scenario") -> "Provider":
-    """The synthetic provider that every scenario starts on."""
-    return scenario.bench.providers["official"]
-
-
-@pytest.fixture
-def relay(scenario: "Scenario") -> "Provider":
-    """The other synthetic provider, with its own key and seals."""
-    return scenario.bench.providers["relay"]
-
-
-@scenario_fixture
-async def codex(scenario: "Scenario") -> "Codex":
-    """Real Codex."""
-    return scenario.codex
-
-
-@scenario_fixture
-async def scripted(scenario: "Scenario") -> "Scripted":
-    """The scripted client."""
-    return scenario.scripted
-
-
-@scenario_fixture
-async def client(scenario: "Scenario") -> "Client":
-    """Real Codex in one case, and the scripted client in another."""
-    return scenario.codex if scenario.case.client == "codex" else scenario.scripted
-
-
-@scenario_fixture
-async def host(scenario: "Scenario") -> AsyncIterator[Any]:
-    """The host under test."""
-    from codex_compat.hosts.lease import lease_host
-
-    async with lease_host(scenario) as leased:
-        yield leased

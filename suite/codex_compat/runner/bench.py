@@ -196,11 +196,16 @@ class Bench:
 
     async def _check_attachment(self, subject: AttachedSubject) -> None:
         """A gateway that is still on a real provider would spend the user's money on every contract."""
-        await answers_a_turn(subject)
-        if not subject.current.requests:
-            raise HarnessError(
-                f"A turn sent to {self.profile.name} did not reach the official provider.\n{subject.directions()}"
-            )
+        official, relay = self.providers.values()
+        for provider in (relay, official) if self.profile.switch else (official,):
+            await subject.switch_to(provider)
+            earlier = len(official.requests + relay.requests)
+            await answers_a_turn(subject)
+            if len(official.requests + relay.requests) == earlier:
+                raise HarnessError(
+                    f"A turn meant for the {provider.name} provider reached neither synthetic one, so "
+                    f"{self.profile.name} may be using a real one.\n{subject.directions()}"
+                )
 
     def _restore_client_files(self) -> None:
         for file, content in self._client_files.items():

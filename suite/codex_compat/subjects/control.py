@@ -50,6 +50,10 @@ class Control:
         if fields := self._subject.profile.rpc:
             self._rpc = RpcChannel(process, fields)
 
+    async def hand_over_output(self) -> None:
+        if self._rpc:
+            await self._rpc.close()
+
     async def close(self) -> None:
         if self._session:
             await self._session.close()

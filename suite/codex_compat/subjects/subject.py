@@ -5,7 +5,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -52,6 +52,8 @@ class Subject:
         self.current = self.previous = providers["official"]
         self.process: Process | None = None
         self.starts = 0
+        # Writes a host driver's files.
+        self.before_start: Callable[[], None] = lambda: None
         self.state, self._home, self._temporary = (folder / name for name in ("state", "home", "tmp"))
         self.values: dict[str, Any] = {
             "port": sandbox.reserve_port(),
@@ -180,6 +182,7 @@ class Subject:
         await self.stop(grace=0)
         for path, text in profile.files.items():
             self.write(self.fill(path), self.fill(text))
+        self.before_start()
         self.process = await self._launch()
         self.starts += 1
         self._control.attend(self.process)
@@ -187,6 +190,9 @@ class Subject:
             self.process.stdin.write(self.fill(profile.stdin).encode())
             self.process.stdin.write_eof()
         await self._await_ready(self.process)
+        if profile.driver:
+            # From here on the driver speaks to its host, and reads the output itself.
+            await self._control.hand_over_output()
 
     async def _launch(self) -> Process:
         command, capture = self.command(self.profile.command), self.profile.rpc is not None

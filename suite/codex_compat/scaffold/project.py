@@ -1,0 +1,29 @@
+"""What `init` writes."""
+
+import json
+from pathlib import Path
+
+from codex_compat.profiles import OWN_PROFILE
+from codex_compat.profiles.schema import profile_schema
+from codex_compat.scaffold.files import filled
+
+SCHEMA_FILE = "codex-compat.schema.json"
+
+
+def project_files(project: Path, requirement: str) -> dict[Path, str]:
+    usual = project / "noxfile.py"
+    taken = usual.exists() and b"codex-compat" not in usual.read_bytes()
+    noxfile = "noxfile_compat.py" if taken else usual.name
+    values = {
+        "profile": OWN_PROFILE,
+        "schema": SCHEMA_FILE,
+        "nox": f"nox -f {noxfile}" if taken else "nox",
+        "requirement": json.dumps(requirement, ensure_ascii=False),
+    }
+    return {
+        Path(OWN_PROFILE): filled("profile.toml", **values),
+        Path(SCHEMA_FILE): profile_schema(),
+        Path("contracts/README.md"): filled("README.md", **values),
+        Path(noxfile): filled("noxfile.py", **values),
+        Path(".github/workflows/codex-compat.yml"): filled("workflow.yml", **values),
+    }
