@@ -1,5 +1,7 @@
 """The history that real Codex wrote for a thread: to compare byte for byte, or to damage for a moment."""
 
+import os
+import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -55,6 +57,19 @@ class NativeHistory:
             _put(path, original)
 
     @contextmanager
+    def replacing(self, old: bytes, new: bytes) -> Iterator[None]:
+        """Swap text of equal length where it lies, which is safe while Codex appends to the file."""
+        offsets = [found.start() for found in re.finditer(re.escape(old), self.path.read_bytes())]
+        with self.path.open("r+b") as file:
+            try:
+                for offset in offsets:
+                    os.pwrite(file.fileno(), new, offset)
+                yield
+            finally:
+                for offset in offsets:
+                    os.pwrite(file.fileno(), old, offset)
+
+    @contextmanager
     def indexed_at(self, path: Path) -> Iterator[None]:
         with self._column("rollout_path", str(self.path), str(path)):
             yield
@@ -63,6 +78,19 @@ class NativeHistory:
     def unindexed(self) -> Iterator[None]:
         with self._column("id", self.thread_id, f"gone-{self.thread_id}"):
             yield
+
+    @contextmanager
+    def index_moved(self) -> Iterator[Path]:
+        """Yields the index's new folder. Codex must not be running."""
+        files = list(self.home.glob("state_*.sqlite*"))
+        (folder := self.home / "moved index").mkdir(exist_ok=True)
+        try:
+            for file in files:
+                file.replace(folder / file.name)
+            yield folder
+        finally:
+            for file in folder.iterdir():
+                file.replace(self.home / file.name)
 
     @contextmanager
     def _column(self, name: str, original: str, value: str) -> Iterator[None]:
@@ -90,7 +118,6 @@ def as_rollout(lines: Iterable[Json], *, renumbered: bool = False) -> bytes:
 
 
 def _put(path: Path, content: bytes | None) -> None:
-    """In place, so that a running Codex goes on appending to the same file."""
     if content is None or path.is_symlink():
         path.unlink(missing_ok=True)
     if content is not None:

@@ -12,6 +12,7 @@ import orjson
 from codex_compat.deadlines import deadline
 from codex_compat.subjects.control import at_pointer
 from codex_compat.subjects.subject import Subject
+from codex_compat_upstream.conversation import markers_in
 
 POLL_SECONDS = 0.05
 
@@ -53,9 +54,10 @@ class Trace:
         missing = f"Trace has no record of the request with {marker}"
         async with deadline(self._subject.profile.deadline_seconds, missing):
             while True:
-                for record in await self.records():
-                    if marker in record.client_request:
-                        return record
+                holding = [record for record in await self.records() if marker in record.client_request]
+                if holding:
+                    # A recorder may list the newest first, and later requests repeat the earlier turns.
+                    return min(holding, key=lambda record: len(set(markers_in(record.client_request))))
                 await asyncio.sleep(POLL_SECONDS)
 
     async def _entries(self) -> list[Any]:
