@@ -130,8 +130,6 @@ def _check_launch(profile: Profile) -> None:
         raise ValueError("`mounts` and `image_user` need `image`")
     if profile.kind == "host" and (profile.image or profile.attach):
         raise ValueError("a host needs `command`; `image` and `attach` are for gateways")
-    if profile.driver and any(isinstance(step, Rpc) for step in profile.teardown):
-        raise ValueError("once a host has started its driver owns the output, so `teardown` cannot use rpc")
     if not profile.attach:
         return
     needs_a_process = [key for key in ("command", "image", "rpc", "stdin") if getattr(profile, key)] + [

@@ -50,9 +50,10 @@ class Control:
         if fields := self._subject.profile.rpc:
             self._rpc = RpcChannel(process, fields)
 
-    async def hand_over_output(self) -> None:
-        if self._rpc:
-            await self._rpc.close()
+    async def call(self, method: str, params: Any) -> Any:
+        self._process()
+        assert self._rpc, "The profile has no [rpc] table."
+        return await self._rpc.call(method, params)
 
     async def close(self) -> None:
         if self._session:
@@ -112,8 +113,7 @@ class Control:
             case Http():
                 return await self._http(step, provider, fill(step.json))
             case Rpc():
-                assert self._rpc
-                return await self._rpc.call(subject.fill(step.method, provider), fill(step.params))
+                return await self.call(subject.fill(step.method, provider), fill(step.params))
             case Run():
                 argv = subject.command(step.command, provider)
                 environment = subject.environment()

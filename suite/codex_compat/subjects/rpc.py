@@ -41,10 +41,6 @@ class RpcChannel:
             raise Broken(f"{method} was refused: {str(reply.get(fields.error))[:600]}")
         return reply.get(fields.result)
 
-    async def close(self) -> None:
-        self._reading.cancel()
-        await asyncio.wait([self._reading])
-
     async def _read(self) -> None:
         while not self._process.stdout.at_eof():
             # A line over the reader's limit is dropped.

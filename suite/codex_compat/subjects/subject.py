@@ -190,9 +190,6 @@ class Subject:
             self.process.stdin.write(self.fill(profile.stdin).encode())
             self.process.stdin.write_eof()
         await self._await_ready(self.process)
-        if profile.driver:
-            # From here on the driver speaks to its host, and reads the output itself.
-            await self._control.hand_over_output()
 
     async def _launch(self) -> Process:
         command, capture = self.command(self.profile.command), self.profile.rpc is not None
@@ -252,6 +249,10 @@ class Subject:
         """Run steps with further placeholders, and return the last reply. A step that fails is `Broken`."""
         self.values.update(values)
         return await self._control.perform(steps, self.profile.deadline_seconds)
+
+    async def call(self, method: str, params: Any) -> Any:
+        """One request under the profile's [rpc], with no deadline and no placeholders. A refusal is `Broken`."""
+        return await self._control.call(method, params)
 
     def mark_output(self) -> None:
         self._earlier_output = ""
