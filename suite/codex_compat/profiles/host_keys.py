@@ -1,3 +1,15 @@
-"""What a host may claim."""
+"""What a host may claim. docs/verify-a-host.md says what each capability asks of a driver."""
 
-HOST_CAPABILITIES: tuple[str, ...] = ()
+HOST_CAPABILITIES: tuple[str, ...] = (
+    "speed-tiers",
+    "ultrafast",
+    "incognito",
+    "byte-guard",
+    "bounded-fallback",
+    "secondary-sync",
+    "isolated-turns",
+    "context-engine",
+    "hooks",
+    "remote-app-server",
+    "inspection",
+)

@@ -1,0 +1,127 @@
+from collections.abc import Awaitable, Callable
+
+from codex_compat.api import Broken, Gate, Provider, assert_knows, contract, say
+from codex_compat.hosts.api import Conversation, Host
+from codex_compat_contracts.host.stories import COMPACT_START, assert_no_native_compaction_asked, begun
+
+SYNC = ["byte-guard", "secondary-sync"]
+
+
+async def overfill(chat: Conversation) -> None:
+    assert not await chat.saved("summary"), "The host compacted a mirror that was below its limit."
+    await chat.overfill()
+
+
+async def assert_compacted_first(
+    host: Host, official: Provider, chat: Conversation, run: Callable[[str], Awaitable[str]]
+) -> None:
+    official.will(say("ANSWER-2").held(gate := Gate(None)))
+    turn = host.meanwhile(run("ASK-2"))
+    await host.reaches(gate, turn)
+    summaries = await chat.saved("summary")
+    gate.release()
+    await turn
+    assert summaries, "The turn reached the model before the oversized mirror was compacted."
+
+
+async def assert_compacted(chat: Conversation) -> None:
+    assert await chat.saved("summary"), "The mirror holds no summary after it had outgrown its limit."
+
+
+@contract("HOST.byte-guard-precedes-turn", needs=["byte-guard"])
+async def test_before_turn(host: Host, official: Provider) -> None:
+    """A mirror over its byte limit is compacted before an ordinary turn."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official)
+    await overfill(chat)
+
+    await assert_compacted_first(host, official, chat, chat.turn)
+
+
+@contract("HOST.byte-guard-precedes-heartbeat", needs=["byte-guard"])
+async def test_before_heartbeat(host: Host, official: Provider) -> None:
+    """A mirror over its byte limit is compacted before a heartbeat turn."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official, "heartbeat")
+    await overfill(chat)
+
+    await assert_compacted_first(host, official, chat, chat.heartbeat)
+
+
+@contract("HOST.host-compaction-keeps-thread", needs=["byte-guard"])
+async def test_thread_is_kept(host: Host, official: Provider) -> None:
+    """Compacting the mirror neither replaces nor rewrites the native thread."""
+    await host.set_up(byte_guard=True)
+    chat, thread = await begun(host, official)
+    await overfill(chat)
+    # A secondary sync would have Codex itself rewrite the thread.
+    host.tap.refuse(COMPACT_START)
+
+    next_thread = await chat.turn("ASK-2")
+
+    await assert_compacted(chat)
+    assert next_thread == thread, "The host replaced the native thread when it compacted its mirror."
+    context = official.last_context
+    if [entry.markers for entry in context.of_kind("assistant")] != [("ANSWER-1",)]:
+        raise Broken("The host rewrote the native thread's history.", seen=context.transcript())
+
+
+@contract("HOST.sync-follows-commit", needs=SYNC)
+async def test_sync(host: Host, official: Provider) -> None:
+    """The secondary sync compacts the bound thread, and only after the host's compaction is saved."""
+    await host.set_up(byte_guard=True)
+    chat, thread = await begun(host, official)
+    await overfill(chat)
+    held = host.tap.withhold(COMPACT_START)
+
+    turn = host.meanwhile(chat.turn("ASK-2"))
+    first = await host.tap.wait_for(COMPACT_START, "turn/start", thread=thread, after=host.tap.now())
+    summaries = await chat.saved("summary")
+    held.lift()
+    await turn
+
+    assert first.method == COMPACT_START, "The turn started with no secondary sync before it."
+    assert summaries, "The host started the sync before it had saved its own compaction."
+    assert official.last_context.of_kind("compaction"), "The turn did not continue the compacted thread."
+    assert_knows(official, ["ANSWER-1"])
+
+
+@contract("HOST.no-sync-when-restricted", needs=SYNC)
+async def test_restricted(host: Host, official: Provider) -> None:
+    """A thread with restricted native permissions gets no secondary sync."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official, "restricted")
+    await overfill(chat)
+
+    await chat.turn("ASK-2")
+
+    await assert_compacted(chat)
+    assert_no_native_compaction_asked(host, "for a restricted thread")
+
+
+@contract("HOST.no-sync-when-isolated", needs=[*SYNC, "isolated-turns"])
+async def test_isolated(host: Host, official: Provider) -> None:
+    """A host-isolated turn starts no secondary sync, even on an unrestricted thread."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official)
+    await overfill(chat)
+
+    await chat.isolated_turn("ASK-2")
+
+    await assert_compacted(chat)
+    assert_no_native_compaction_asked(host, "for a host-isolated turn")
+
+
+@contract("HOST.failed-sync-undoes-nothing", needs=SYNC)
+async def test_failed_sync(host: Host, official: Provider) -> None:
+    """When the secondary sync fails, the host's compaction stays and the turn runs."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official)
+    await overfill(chat)
+    refusal = host.tap.refuse(COMPACT_START)
+
+    await chat.turn("ASK-2")
+
+    assert refusal.met, "The host tried no secondary sync."
+    assert await chat.saved("summary"), "The failed sync undid the host's compaction."
+    assert_knows(official, ["ANSWER-1"])

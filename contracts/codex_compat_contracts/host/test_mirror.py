@@ -1,0 +1,67 @@
+from codex_compat.api import Provider, contract, say, think
+from codex_compat.hosts.api import COMPACTION_ITEM, Conversation, Host
+from codex_compat_contracts.host.stories import begun, compact_under_pressure
+
+
+async def completed_twice(host: Host, official: Provider, chat: Conversation) -> None:
+    repeated = host.tap.repeat("item/completed", item=COMPACTION_ITEM)
+    await compact_under_pressure(chat, official, "ASK-2")
+    assert len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one."
+
+
+@contract("HOST.mirror-keeps-typed-reasoning")
+async def test_reasoning(host: Host, official: Provider) -> None:
+    """The mirror keeps the prompt, the answer, and reasoning as `thinking` that the host can hide."""
+    chat = await host.conversation()
+    official.will(think("THOUGHT-1") + say("ANSWER-1"))
+
+    await chat.turn("ASK-1")
+
+    thought = official.last_request.output[0]["summary"][0]["text"]
+    await chat.entry("user", "ASK-1")
+    await chat.entry("assistant", "ANSWER-1")
+    kinds = {entry.kind for entry in await chat.history() if thought in entry.text}
+    assert kinds == {"thinking"}, (
+        f"The mirror keeps the reasoning as {' and '.join(sorted(kinds)) or 'nothing'}."
+    )
+    shown = " ".join(entry.text for entry in await chat.history(reasoning=False))
+    assert "ANSWER-1" in shown and thought not in shown, "Hiding reasoning does not hide just the reasoning."
+
+
+@contract("HOST.mirror-records-compaction-without-summary")
+async def test_compaction_record(host: Host, official: Provider) -> None:
+    """A native compaction's start and end are recorded, with no summary and no list of what it kept."""
+    chat, _ = await begun(host, official)
+
+    await compact_under_pressure(chat, official, "ASK-2")
+
+    recorded, history = await chat.native_compactions(), await chat.history()
+    assert recorded == ["started", "completed"], f"The native compaction was recorded as {recorded}."
+    assert not any(entry.kind == "summary" for entry in history), "The mirror holds a summary of it."
+    for marker in ("ASK-1", "ANSWER-1"):
+        assert sum(marker in entry.text for entry in history) == 1, f"The mirror does not hold {marker} once."
+
+
+@contract("HOST.repeated-completion-counts-once")
+async def test_counted_once(host: Host, official: Provider) -> None:
+    """A completion that Codex sends twice for one compaction item is counted once."""
+    chat, _ = await begun(host, official)
+
+    await completed_twice(host, official, chat)
+
+    count = (await chat.native_compactions()).count("completed")
+    assert count == 1, f"One compaction was counted {count} times."
+
+
+@contract("HOST.repeated-completion-acts-once", needs=["hooks"])
+async def test_acted_on_once(host: Host, official: Provider) -> None:
+    """A repeated completion repeats neither the completion hook nor the restoration of the active plan."""
+    chat, thread = await begun(host, official)
+    official.will(host.driver.plan_call("PLAN-1"))
+
+    await completed_twice(host, official, chat)
+    await chat.turn("ASK-3")
+
+    restored = sum("PLAN-1" in sent.markers for sent in host.tap.seen("thread/inject_items", thread=thread))
+    assert restored == 1, f"The plan was restored {restored} times."
+    assert (calls := await chat.hook_calls("compaction")) == 1, f"The completion hook ran {calls} times."

@@ -1,0 +1,68 @@
+from typing import get_args
+
+from codex_compat.api import Provider, assert_knows, contract
+from codex_compat.hosts.api import BindingField, Conversation, Host
+from codex_compat_contracts.host.stories import COMPACT_START, begun
+
+ROTATION = ["byte-guard", "context-engine"]
+USES_OF_A_THREAD = (COMPACT_START, "turn/start")
+
+
+async def rotating(host: Host, official: Provider) -> tuple[Conversation, str, str]:
+    """A conversation whose next turn will rotate it, with its thread and its present generation."""
+    chat, thread = await begun(host, official)
+    await chat.overfill()
+    return chat, thread, await host.driver.generation(chat.key)
+
+
+async def assert_rotated(host: Host, chat: Conversation, generation: str) -> None:
+    assert await host.driver.generation(chat.key) != generation, "The host did not rotate the conversation."
+
+
+@contract("HOST.rotation-keeps-thread", needs=ROTATION)
+async def test_rotation(host: Host, official: Provider) -> None:
+    """After a rotation and a crash, a turn, a compaction and a side question each find the same thread."""
+    await host.set_up(byte_guard=True, engine="rotating")
+    conversations = [await rotating(host, official) for _ in range(3)]
+    for method in USES_OF_A_THREAD:
+        host.tap.drop(method)
+    for chat, _, generation in conversations:
+        since = host.tap.now()
+        host.meanwhile(chat.try_turn("ASK-2"))
+        await host.tap.wait_for(*USES_OF_A_THREAD, after=since)
+        await assert_rotated(host, chat, generation)
+
+    await host.crash_and_restart()
+
+    since = host.tap.now()
+    (chat, thread, _), (compacted, compacted_thread, _), (asked, asked_thread, _) = conversations
+    assert await chat.turn("ASK-3") == thread, "The turn after the rotation ran on another thread."
+    assert_knows(official, ["ANSWER-1"])
+    await compacted.compact()
+    assert host.tap.seen(COMPACT_START, thread=compacted_thread, after=since), "Another thread was compacted."
+    await asked.side_question("ASK-4")
+    assert host.tap.seen("thread/fork", "turn/start", thread=asked_thread, after=since), (
+        "The side question did not start from the conversation's thread."
+    )
+    assert_knows(official, ["ANSWER-1"])
+
+
+@contract("HOST.rotation-adopts-only-predecessor", needs=[*ROTATION, "inspection"])
+async def test_adoption(host: Host, official: Provider) -> None:
+    """A new generation adopts only its predecessor's thread, and only if the usual checks still hold."""
+    await host.set_up(byte_guard=True, engine="rotating")
+    chat, thread, generation = await rotating(host, official)
+    assert await chat.turn("ASK-2") == thread, "The predecessor's thread was not adopted."
+    await assert_rotated(host, chat, generation)
+
+    for field in get_args(BindingField):
+        chat, thread, generation = await rotating(host, official)
+        await host.driver.spoil_binding(chat.key, field)
+        since = host.tap.now()
+
+        await chat.try_turn("ASK-2")
+
+        await assert_rotated(host, chat, generation)
+        assert not host.tap.seen(*USES_OF_A_THREAD, thread=thread, after=since), (
+            f"The host adopted a thread that was bound under another value of '{field}'."
+        )

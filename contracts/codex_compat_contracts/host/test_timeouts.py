@@ -1,0 +1,177 @@
+import asyncio
+from dataclasses import dataclass, replace
+
+from codex_compat.api import Gate, Provider, assert_knows, compaction, contract, say
+from codex_compat.hosts.api import CLOSED, Conversation, Host, Message, Outcome
+from codex_compat_contracts.host.stories import begun
+
+INTERRUPT = "turn/interrupt"
+# A host starts its clock a little before the tap sees the request.
+LEEWAY = 0.5
+
+
+async def stalled(
+    host: Host, official: Provider, chat: Conversation, thread: str
+) -> tuple["asyncio.Task[Outcome]", Message]:
+    """A compaction that the provider never answers, and the interrupt that its timeout has led to."""
+    official.will_compact(compaction().held(Gate(None)))
+    operation = host.meanwhile(chat.try_compact())
+    extra = host.limits.compaction_seconds
+    return operation, await host.tap.wait_for(INTERRUPT, thread=thread, extra_seconds=extra)
+
+
+@contract("HOST.timeout-interrupts-compaction")
+async def test_timeout(host: Host, official: Provider) -> None:
+    """When a compaction outlasts its timeout, the host interrupts that turn and reports a failure."""
+    await host.set_up(short_timeout=True)
+    chat, thread = await begun(host, official)
+    since = host.tap.now()
+
+    operation, interrupt = await stalled(host, official, chat, thread)
+
+    started = await host.tap.wait_for("turn/started", thread=thread, after=since)
+    assert interrupt.params.get("turnId") == started.params["turn"]["id"], (
+        "The host interrupted another turn."
+    )
+    assert interrupt.at - since >= host.limits.compaction_seconds * LEEWAY, "The host interrupted too early."
+    assert not (await operation).ok, "The host reported success for a compaction that it had interrupted."
+
+
+@contract("HOST.fence-holds-until-terminal")
+async def test_fence(host: Host, official: Provider) -> None:
+    """A turn sent during a compaction waits until Codex has ended that, even past the timeout."""
+    await host.set_up(short_timeout=True)
+    chat, thread = await begun(host, official)
+    unheard = host.tap.withhold(INTERRUPT)
+    _, interrupt = await stalled(host, official, chat, thread)
+
+    turn = host.meanwhile(chat.turn("ASK-2"))
+    # Only time can show that nothing happens.
+    await asyncio.wait([turn], timeout=host.limits.grace_seconds / 8)
+    early = host.tap.turn_with("ASK-2")
+    unheard.lift()
+
+    assert not (early and early.link is interrupt.link), "A turn started while the compaction was running."
+    await turn
+
+
+@contract("HOST.confirmed-interrupt-releases-fence")
+async def test_confirmed_interrupt(host: Host, official: Provider) -> None:
+    """Codex's reply to the interrupt releases the fence, with no need for a terminal event."""
+    await host.set_up(short_timeout=True)
+    chat, thread = await begun(host, official)
+    terminal = host.tap.withhold("turn/completed", thread=thread)
+    _, interrupt = await stalled(host, official, chat, thread)
+    reply = await host.tap.wait_for(f"{INTERRUPT} reply", thread=thread)
+    assert "result" in reply.body, f"Codex refused the interrupt: {reply.body}"
+
+    turn = host.meanwhile(chat.turn("ASK-2"))
+    starting = host.meanwhile(host.tap.wait_for("turn/start", thread=thread, after=reply.at))
+    in_time, _ = await asyncio.wait([starting], timeout=host.limits.grace_seconds / 2)
+    terminal.lift()
+
+    assert in_time and starting.result().link is interrupt.link, (
+        "The fence still held after Codex had confirmed the interrupt."
+    )
+    await turn
+
+
+@dataclass(frozen=True)
+class Aftermath:
+    """What followed an interrupt that Codex never heard of."""
+
+    interrupt: Message
+    retired: Message | None
+    grace_seconds: float
+    # The first request to use the thread again.
+    next_use: Message
+    # Another conversation's turn, which was in flight on the same connection.
+    bystander: Outcome | None
+    bystander_attempts: int
+    retry: Outcome | None = None
+    retry_start: Message | None = None
+    retry_context: tuple[str, ...] = ()
+
+
+async def unconfirmed_interrupt(host: Host) -> Aftermath:
+    official, tap = host.official, host.tap
+    await host.set_up(short_timeout=True, short_grace=True)
+    (chat, thread), (other, _) = await begun(host, official), await begun(host, official)
+    official.will(say("ANSWER-2").held(gate := Gate(None)))
+    bystander = host.meanwhile(other.try_turn("ASK-2"))
+    await host.reaches(gate, bystander)
+    ignored, grace = tap.drop(INTERRUPT), host.limits.grace_seconds
+    _, interrupt = await stalled(host, official, chat, thread)
+
+    waiting = host.meanwhile(chat.try_turn("ASK-3"))
+    next_use = await tap.wait_for(
+        "thread/resume", "thread/start", "turn/start", after=interrupt.at, extra_seconds=grace
+    )
+    ignored.lift()
+    retired = next(
+        (end for end in tap.seen(CLOSED) if end.link is interrupt.link and end.sender == "host"), None
+    )
+    if retired:
+        await asyncio.wait([waiting, bystander], timeout=host.seconds / 2)
+    attempts = sum("ASK-2" in sent.markers for sent in tap.seen("turn/start"))
+    ended = bystander.result() if bystander.done() else None
+    aftermath = Aftermath(interrupt, retired, grace, next_use, ended, attempts)
+    if ended is None:
+        return aftermath
+    retry = await other.try_turn("ASK-4")
+    context = official.last_context.markers
+    return replace(aftermath, retry=retry, retry_start=tap.turn_with("ASK-4"), retry_context=context)
+
+
+@contract("HOST.unconfirmed-interrupt-retires-connection")
+async def test_retired(host: Host) -> None:
+    """With no confirmation in the grace period, the connection is retired before the fence is released."""
+    seen = await host.once(unconfirmed_interrupt)
+
+    assert seen.retired and seen.retired.at < seen.next_use.at, (
+        "The host released the fence while the unconfirmed connection was still open."
+    )
+    assert seen.retired.at - seen.interrupt.at >= seen.grace_seconds * LEEWAY, (
+        "The host retired the connection without granting the grace period."
+    )
+
+
+@contract("HOST.retirement-fails-other-turns")
+async def test_other_turns(host: Host) -> None:
+    """A turn that is in flight on a retired connection fails; it neither hangs nor claims an answer."""
+    seen = await host.once(unconfirmed_interrupt)
+
+    assert seen.retired, "The host never retired the connection."
+    assert seen.bystander, "The other conversation's turn hung after its connection was retired."
+    assert not seen.bystander.ok or seen.bystander_attempts > 1, (
+        "The other conversation's turn was reported as a success, though it never finished."
+    )
+
+
+@contract("HOST.retry-uses-new-client")
+async def test_retry(host: Host) -> None:
+    """A conversation whose turn failed on a retired connection goes on, with its history, on a new one."""
+    seen = await host.once(unconfirmed_interrupt)
+
+    assert seen.retired and seen.retry, "No turn failed on a retired connection."
+    assert seen.retry.ok, f"The retry failed: {seen.retry.text}"
+    assert seen.retry_start and seen.retry_start.link is not seen.interrupt.link, "No new client was used."
+    assert "ANSWER-1" in seen.retry_context, "The retry had lost the conversation's history."
+
+
+@contract("HOST.remote-retirement-detaches-thread", needs=["remote-app-server"])
+async def test_remote(host: Host, official: Provider) -> None:
+    """After an unconfirmed interrupt on a remote app-server, the conversation leaves that thread."""
+    await host.set_up(remote=True, short_timeout=True, short_grace=True)
+    chat, thread = await begun(host, official)
+    ignored = host.tap.drop(INTERRUPT)
+    operation, interrupt = await stalled(host, official, chat, thread)
+    assert interrupt.link.remote, "The host did not use the remote app-server."
+
+    await host.tap.wait_for(CLOSED, after=interrupt.at, extra_seconds=host.limits.grace_seconds)
+    ignored.lift()
+    await operation
+    next_thread = await chat.turn("ASK-2")
+
+    assert next_thread != thread, "The next turn ran on the thread that may still be compacting."
+    assert_knows(official, ["ANSWER-1"])
