@@ -89,6 +89,14 @@ MUTANTS = [
         {"WIRE.output-items": r"output\[function_call\].namespace was lost"},
     ),
     Mutant(
+        "flattens tools on the way out only",
+        on_request("""
+            inner = [{**t, 'name': n['name'] + '__' + t['name']} for n in body['tools'] for t in n.get('tools', [])]
+            body['tools'] = inner + [t for t in body['tools'] if t['type'] != 'namespace']
+        """),
+        {"WIRE.output-items": r"output\[function_call\].namespace was lost"},
+    ),
+    Mutant(
         "lengthens call ids",
         on_event("if 'call_id' in item: item['call_id'] += 'x' * 70"),
         {"WIRE.output-ids-are-valid": "call_id is too long"},

@@ -6,9 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from codex_compat.api import Broken, Json
+from codex_compat_contracts.wire.tool_forms import ToolForms, tools_in
 
-# Bookkeeping that neither the model nor Codex acts on.
-_IGNORED_ITEM_FIELDS = {"id", "internal_chat_message_metadata_passthrough", "annotations", "logprobs"}
+# Bookkeeping that neither the model nor Codex acts on, and tools, which are compared by name.
+_IGNORED_ITEM_FIELDS = {
+    "id",
+    "internal_chat_message_metadata_passthrough",
+    "annotations",
+    "logprobs",
+    "tools",
+}
 _ITEMS_THAT_NEED_STATUS = ("local_shell_call", "tool_search_output", "image_generation_call")
 # The transport's own fields, telemetry, and what other code here compares.
 _IGNORED_REQUEST_FIELDS = {
@@ -32,6 +39,8 @@ def differences(path: str, sent: Any, got: Any) -> Iterator[str]:
         yield from inner or ([f"{path} was changed"] if name in _EXACT and sent != got else [])
     elif isinstance(sent, list) and isinstance(got, list):
         yield from _list_differences(path, sent, got)
+    elif name == "description" and isinstance(got, str) and str(sent) in got:
+        return
     elif sent != got or isinstance(sent, bool) != isinstance(got, bool):
         yield f"{path} was changed"
 
@@ -99,39 +108,45 @@ def _plain_parts(content: Any) -> Any:
     return parts
 
 
-def _tools(tools: Any, namespace: str = "") -> dict[str, Json]:
-    """By name, since their order means nothing. "functions" is the default namespace."""
-    named = {}
-    for tool in tools if isinstance(tools, list) else []:
-        name = f"{namespace}{tool.get('name') or tool.get('type')}"
-        if tool.get("type") != "namespace":
-            named[name] = tool
-        elif name == "functions":
-            named |= _tools(tool.get("tools"))
-        else:
-            named |= {name: {**tool, "tools": None}, **_tools(tool.get("tools"), f"{name}/")}
-    return named
-
-
-def _sections(body: Json, items: Sequence[Json]) -> tuple[list[str], dict[str, Json], list[Json]]:
-    """Instructions, tools and conversation. The first two may travel as fields or as input items."""
-    instructions, tools, conversation = [body.get("instructions") or ""], _tools(body.get("tools")), []
+def _sections(body: Json, items: Sequence[Json]) -> tuple[list[str], list[Json]]:
+    """The instructions, which may travel as a field or as items, and the conversation."""
+    instructions, conversation = [body.get("instructions") or ""], []
     for item in items:
-        if item.get("type") == "additional_tools":
-            tools |= _tools(item.get("tools"))
-        elif item.get("role") in ("developer", "system"):
-            content = item.get("content") or []
-            instructions += (
-                [content] if isinstance(content, str) else [part.get("text", "") for part in content]
-            )
-        else:
+        if item.get("role") not in ("developer", "system"):
             conversation.append(item)
-    return [str(text).strip() for text in instructions], tools, plain_items(conversation)
+        elif isinstance(content := item.get("content") or [], str):
+            instructions.append(content)
+        else:
+            instructions += [part.get("text", "") for part in content]
+    return [str(text).strip() for text in instructions], conversation
+
+
+def _effort(body: Json, items: Sequence[Json]) -> Any:
+    """The effort in force: that of the last configuration update, or else the request's."""
+    holders = [body, *(item for item in items if item.get("type") == "configuration_update")]
+    return (holders[-1].get("reasoning") or {}).get("effort")
+
+
+def _conversation_differences(sent: list[Json], got: list[Json]) -> Iterator[str]:
+    sent, got = (
+        [item for item in side if item.get("type") != "configuration_update"] for side in (sent, got)
+    )
+    if not any(item.get("type") == "agent_message" for item in got):
+        # Another agent's message may arrive as an ordinary one, if all of its content does.
+        arrived = json.dumps([item for item in got if "role" in item])
+        for part in (
+            part for item in sent if item.get("type") == "agent_message" for part in item["content"]
+        ):
+            if json.dumps(part.get("text") or part["encrypted_content"])[1:-1] not in arrived:
+                yield f"input[agent_message].content[{part['type']}] was lost"
+        sent = [item for item in sent if item.get("type") != "agent_message"]
+    yield from differences("input", plain_items(sent), plain_items(got))
 
 
 def request_differences(sent: Json, got: Json, got_items: Sequence[Json]) -> Iterator[str]:
     for name in sorted(sent.keys() - _IGNORED_REQUEST_FIELDS):
-        yield from differences(name, sent[name], got.get(name))
+        value = {**sent[name], "effort": None} if name == "reasoning" else sent[name]
+        yield from differences(name, value, got.get(name))
     yield from (
         f"include[{name}] was lost"
         for name in sent.get("include", [])
@@ -144,13 +159,17 @@ def request_differences(sent: Json, got: Json, got_items: Sequence[Json]) -> Ite
     if model.startswith("gpt-") and str(got.get("model")).rpartition("/")[2] != model:
         yield "model was changed"
 
-    instructions, tools, conversation = _sections(sent, sent["input"])
-    got_instructions, got_tools, got_conversation = _sections(got, got_items)
+    yield from differences("reasoning.effort", _effort(sent, sent["input"]), _effort(got, got_items))
+
+    declared = tools_in(sent, sent["input"])
+    forms = ToolForms(declared, tools_in(got, got_items))
+    for name in declared:
+        yield from differences(f"tools[{name}]", forms.expected(name), forms.counterpart(name))
+    instructions, conversation = _sections(sent, forms.convert(sent["input"]))
+    got_instructions, got_conversation = _sections(got, got_items)
     if any(text not in "\n".join(got_instructions) for text in instructions):
         yield "instructions were lost or changed"
-    for name, tool in tools.items():
-        yield from differences(f"tools[{name}]", tool, got_tools.get(name))
-    yield from differences("input", conversation, got_conversation)
+    yield from _conversation_differences(conversation, got_conversation)
 
 
 def assert_same(found: Iterable[str], way: str) -> None:

@@ -159,7 +159,7 @@ def model_items(seal: str) -> list[Json]:
         {
             "type": "image_generation_call",
             "id": "ig_1",
-            "result": "aW1hZ2U=",
+            "result": PIXEL.partition(",")[2],
             "revised_prompt": "A cat.",
             **done,
         },

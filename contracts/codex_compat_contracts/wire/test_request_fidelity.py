@@ -74,11 +74,11 @@ async def test_tools_as_input_items(scripted: Scripted, gateway: Gateway, offici
 async def test_input_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every type of history item arrives in order with its fields, or the model works from another past."""
     thread = await scripted.start_thread(via=gateway)
-    seal = official.sealer.seal("", "")
+    seal, other_seal = (official.sealer.seal("", "") for _ in range(2))
     history = (
         thread.ask("ASK-1"),
         *samples.model_items(seal),
-        *samples.client_items(seal),
+        *samples.client_items(other_seal),
         thread.ask("ASK-2"),
     )
     await assert_arrives(thread, official, thread.request(*history, tools=samples.TOOLS))

@@ -1,7 +1,10 @@
+from collections.abc import Sequence
+
 from codex_compat.api import (
     Answer,
     Codex,
     Gateway,
+    Json,
     Provider,
     Reply,
     Scripted,
@@ -14,16 +17,29 @@ from codex_compat.api import (
 from codex_compat_contracts.stories import assert_answered
 from codex_compat_contracts.wire import samples
 from codex_compat_contracts.wire.meaning import assert_same, differences, plain_items
+from codex_compat_contracts.wire.tool_forms import ToolForms, tools_in
 
 ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
+
+
+# Some gateways refuse output from a tool that the request did not declare.
+ALL_TOOLS = [*samples.TOOLS, {"type": "local_shell"}, {"type": "image_generation"}]
 
 
 async def relayed(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
     gateway.provider.will(reply)
     thread = await scripted.start_thread(via=gateway)
-    answer = await thread.send(thread.request(thread.ask("ASK-1"), tools=samples.TOOLS))
+    answer = await thread.send(thread.request(thread.ask("ASK-1"), tools=ALL_TOOLS))
     assert answer.completed, f"The request failed: {answer}"
     return answer
+
+
+async def as_offered(scripted: Scripted, gateway: Gateway, items: Sequence[Json]) -> Reply:
+    """These items, with each call in the form in which the gateway offers its tool to a model."""
+    await relayed(scripted, gateway, say("ANSWER-0"))
+    request = gateway.provider.last_request
+    forms = ToolForms(tools_in({"tools": ALL_TOOLS}, []), tools_in(request.body, request.items))
+    return emit(*forms.convert(items))
 
 
 @contract("WIRE.output-items")
@@ -34,7 +50,7 @@ async def test_output_items(scripted: Scripted, gateway: Gateway, official: Prov
     """
     items = samples.model_items(official.sealer.seal("", ""))
 
-    answer = await relayed(scripted, gateway, emit(*items))
+    answer = await relayed(scripted, gateway, await as_offered(scripted, gateway, items))
 
     # A gateway may wrap a seal, as long as it unwraps it on the way back.
     sent, got = (
@@ -53,7 +69,9 @@ async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> Non
 
     Codex stores these items, and the service refuses every later request that holds a bad one.
     """
-    answer = await relayed(scripted, gateway, think("THOUGHT-1") + emit(*samples.model_items("")[:4]))
+    output = await as_offered(scripted, gateway, samples.model_items("")[:4])
+
+    answer = await relayed(scripted, gateway, think("THOUGHT-1") + output)
 
     faults = []
     for item in answer.items:
@@ -76,15 +94,23 @@ async def test_deltas_add_up(scripted: Scripted, gateway: Gateway, official: Pro
 
     The deltas are what the user watches. They may be regrouped.
     """
-    message, _, _, custom_call, *_ = samples.model_items("")
+    message = samples.model_items("")[0]
+    patch = {
+        "type": "custom_tool_call",
+        "id": "ctc_1",
+        "call_id": "call_1",
+        "name": "apply_patch",
+        "input": "*** " * 9,
+    }
+    output = await as_offered(scripted, gateway, [message, patch])
 
-    answer = await relayed(scripted, gateway, think("THOUGHT-1") + emit(message, custom_call))
+    answer = await relayed(scripted, gateway, think("THOUGHT-1") + output)
 
     summary = official.last_request.output[0]["summary"]
     wholes = {
         "response.reasoning_summary_text.delta": summary[0]["text"],
         "response.output_text.delta": message["content"][0]["text"],
-        "response.custom_tool_call_input.delta": custom_call["input"],
+        "response.custom_tool_call_input.delta": patch["input"],
     }
     sums = {
         kind: "".join(str(e.get("delta")) for e in answer.events if e["type"] == kind) or None

@@ -17,15 +17,13 @@ async def test_warm_up(scripted: Scripted, gateway: Gateway, official: Provider)
     Codex sends its instructions and tools in the warm-up, and never again on that socket.
     """
     thread = await scripted.start_thread(via=gateway)
+    thread.history.append(message("developer", "RULES-1"))
 
-    warm_up = await thread.send(thread.request(message("developer", "RULES-1"), generate=False))
+    warm_up = await thread.warm_up()
 
     assert warm_up.completed, f"The warm-up failed: {warm_up}"
     assert not warm_up.items and not official.requests, "The warm-up made the model generate."
-    answer = await thread.send(
-        thread.request(thread.ask("ASK-1"), previous_response_id=warm_up.response["id"])
-    )
-    assert answer.completed, f"The turn after the warm-up failed: {answer}"
+    await thread.turn("ASK-1")
     assert_knows(official, ["RULES-1", "ASK-1"])
 
 

@@ -136,6 +136,10 @@ class ScriptedThread(Thread):
                 self._socket, self._socket_key = opened, url + route.key
             return await wire.exchange_frames(self._socket, body, watch)
 
+    async def warm_up(self) -> Answer:
+        """Send `history` with `generate: false`; the next turn continues from it."""
+        return await self._continue(Turn(), self.history, generate=False)
+
     async def disconnect(self) -> None:
         socket, self._socket, self._anchor = self._socket, None, None
         if socket:
@@ -172,7 +176,7 @@ class ScriptedThread(Thread):
             self._anchor = None
         _conclude(turn, answer)
 
-    async def _continue(self, turn: Turn, items: list[Json]) -> Answer:
+    async def _continue(self, turn: Turn, items: list[Json], **fields: Any) -> Answer:
         """Like Codex, send only what is new on an open socket, and everything if that link is lost."""
 
         def watch(event: Json) -> None:
@@ -180,8 +184,9 @@ class ScriptedThread(Thread):
                 turn.streamed += str(event.get("delta"))
                 turn.changed.set()
 
-        body, reused = self.request(*items), self._socket is not None
+        body, reused = self.request(*items, **fields), self._socket is not None
         anchor, known = self._anchor or ("", [])
+        # Codex takes an empty response id to mean that it cannot chain.
         if anchor and items[: len(known)] == known and self._chain_model == body["model"]:
             body = self.request(*items[len(known) :], previous_response_id=anchor)
         answer = await self.send(body, watch=watch)
