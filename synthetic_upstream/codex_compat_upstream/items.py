@@ -98,12 +98,6 @@ def message_item(part: Say, *, after: Json | None = None) -> Json:
     return {"type": "message", "id": item_id, "status": "completed", "role": "assistant", "content": content}
 
 
-def retained_message(item: Json) -> Json:
-    content = item["content"]
-    parts = [{"type": "input_text", "text": content}] if isinstance(content, str) else content
-    return {"id": new_id("msg"), **item, "type": "message", "status": "completed", "content": parts}
-
-
 def reasoning_item(part: Think, sealer: Sealer) -> Json:
     item_id = new_id("rs")
     summary = [{"type": "summary_text", "text": "Thinking it over."}]

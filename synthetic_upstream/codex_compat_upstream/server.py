@@ -18,7 +18,6 @@ from codex_compat_upstream.delivery import (
     send_sse,
 )
 from codex_compat_upstream.events import final_response, stream_events, usage
-from codex_compat_upstream.items import retained_message
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.provider import MAX_REQUEST_BYTES, OpenSocket, Provider
 from codex_compat_upstream.replies import Json, Rejection, Reply
@@ -198,12 +197,11 @@ async def _read_body(request: web.BaseRequest) -> bytes:
 
 
 def _compacted(exchange: Exchange, reply: Reply) -> Json:
-    """The compact route returns the next input: the user's messages, then the seal."""
-    kept = [retained_message(item) for item in exchange.items if item.get("role") == "user"]
+    """The compact route returns the next input: here the seal alone, since it holds the user's markers too."""
     return {
         "id": exchange.response_id,
         "object": "response.compaction",
         "created_at": int(time.time()),
-        "output": kept + exchange.output,
+        "output": exchange.output,
         "usage": usage(reply.tokens),
     }

@@ -58,6 +58,11 @@ def command(
     from codex_compat.runner.options import RunOptions
     from codex_compat.runner.session import Plan, Run
 
+    defaulted = (
+        click.get_current_context().get_parameter_source("target") is click.core.ParameterSource.DEFAULT
+    )
+    if defaulted and Path("codex-compat.toml").exists():
+        click.echo("Testing the reference gateway. For your own, add --target codex-compat.toml.")
     if out:
         # Even a run that cannot start must not leave an earlier report to be taken for its own.
         prepare(out)

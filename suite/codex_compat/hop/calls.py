@@ -59,7 +59,7 @@ def _read_connection(recording: Recording) -> list[Call]:
         call = Call(
             "http", _time_at(recording.sent, sent_at), head.method.decode(), _text(head.target), headers
         )
-        call.body = _json_object(decoded(body, headers))
+        call.body = json_object(decoded(body, headers))
         calls.append(call)
         sent_at = end
         reader = h11.Connection(h11.CLIENT, _MAX_HEAD_BYTES)
@@ -100,7 +100,7 @@ def _read_message(reader: h11.Connection, stream: Stream, start: int) -> tuple[A
 def _read_frames(upgrade: Call, recording: Recording, sent_at: int, received_at: int) -> list[Call]:
     deflate = upgrade.answer_headers.get("sec-websocket-extensions", "")
     calls = [
-        replace(upgrade, transport="websocket", at=at, body=_json_object(text), events=[], answered_at=0)
+        replace(upgrade, transport="websocket", at=at, body=json_object(text), events=[], answered_at=0)
         for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RELAYED_BYTES)
     ]
     # Other frames, such as an interrupt, belong to the call that is under way.
@@ -153,7 +153,7 @@ def _headers(head: Any) -> dict[str, str]:
     return joined
 
 
-def _json_object(raw: bytes | str) -> Json:
+def json_object(raw: bytes | str) -> Json:
     with contextlib.suppress(orjson.JSONDecodeError):
         if isinstance(value := orjson.loads(raw), dict):
             return value

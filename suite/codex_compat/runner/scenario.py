@@ -1,5 +1,7 @@
 """One case being played: its clients, its deadline, and the judgement on it."""
 
+import asyncio
+import contextlib
 import re
 import secrets
 import shutil
@@ -32,6 +34,7 @@ from codex_compat.subjects.gateway import Gateway
 
 # A scenario may take this many of the profile's deadlines, on top of the time for the subject's restarts.
 DEADLINES_PER_SCENARIO = 10
+EXIT_NOTICE_SECONDS = 0.1
 _TAG = re.compile(rb"\(scenario [0-9a-f]{8}\)")
 
 
@@ -120,6 +123,10 @@ class Scenario:
     async def _subject_fault(self, error: BaseException | None) -> Broken | None:
         """A crash or a flood explains a failure better than its symptom does, and spoils a pass."""
         bench, process = self.bench, self.bench.subject.process
+        if process and error:
+            # A client learns of a crash from its socket, a moment before the exit is reported.
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(process.wait(), EXIT_NOTICE_SECONDS)
         if process and not process.running:
             cause = f"{bench.profile.name} exited with status {await process.wait()} during the scenario."
             return Broken(f"{cause}\nIts last output:\n{process.log.last_lines()}")
@@ -158,7 +165,8 @@ class Scenario:
             expected=tuple(map(hide, expected)),
             seen=tuple(map(hide, seen)),
             timeline=tuple(
-                replace(moment, summary=hide(moment.summary)) for moment in traffic.timeline(started)
+                replace(moment, summary=hide(moment.summary))
+                for moment in traffic.timeline(started, self.gateway.events)
             ),
             notes={name: hide(note) for name, note in self._notes.items()},
         )

@@ -95,7 +95,9 @@ class Run:
             codex_version=(facts and facts.codex_version) or codex.version or "unknown",
             contracts_sha256=contracts_digest(),
             subject=(facts and facts.build) or declared_build(self._target),
-            isolation=Isolation(backend=plan.options.isolation),
+            isolation=Isolation(
+                backend=profile.isolation(plan.options.isolation), subject_isolated=profile.subject_isolated
+            ),
             selection=plan.selection,
             shard=plan.shard,
             interrupted=self._interrupted,
@@ -109,6 +111,7 @@ class Run:
         workers = (plan.jobs or useful) if self._target.profile.parallel else 1
         with tempfile.TemporaryDirectory(prefix="codex-compat-", ignore_cleanup_errors=True) as scratch:
             arguments = replace(plan.options, scratch=scratch).as_arguments()
+            arguments.append(f"--basetemp={scratch}/pytest")
             if workers > 1:
                 arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--maxschedchunk=2"]
             if plan.update_snapshots:

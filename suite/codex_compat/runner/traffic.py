@@ -1,6 +1,6 @@
 """All that crossed the subject's two sides in one scenario."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -30,8 +30,10 @@ class Traffic:
             [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
         )
 
-    def timeline(self, start: float) -> tuple[Moment, ...]:
-        events = sorted(self._events(), key=lambda event: event[0])[-MAX_MOMENTS:]
+    def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:
+        """`actions` are what the contract did to the subject, such as a switch."""
+        noted = [(at, "subject", "subject", action) for at, action in actions]
+        events = sorted([*noted, *self._events()], key=lambda event: event[0])[-MAX_MOMENTS:]
         return tuple(
             Moment(round(at - start, 3), source, target, text[:200]) for at, source, target, text in events
         )

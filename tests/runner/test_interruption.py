@@ -1,0 +1,96 @@
+"""However a run ends, it leaves no process, and claims nothing about what did not run."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.running import COMMAND, Finished
+
+SELECTION = "WIRE and codex"
+
+
+def descendants(pid):
+    found = []
+    for children in Path(f"/proc/{pid}/task").glob("*/children"):
+        with contextlib.suppress(OSError):
+            for child in map(int, children.read_text().split()):
+                found += [child, *descendants(child)]
+    return found
+
+
+def alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+def wait_until_gone(pids):
+    end = time.monotonic() + 30
+    while any(map(alive, pids)) and time.monotonic() < end:
+        time.sleep(0.05)
+    return [Path(f"/proc/{pid}/cmdline").read_text() for pid in pids if alive(pid)]
+
+
+def disturbed_run(folder, jobs, disturb, selection=SELECTION):
+    """Start a run, and call `disturb` with its process id once two cases have passed."""
+    (scratch := folder / "tmp").mkdir()
+    command = [*COMMAND, "verify", "--out", "out", "-n", str(jobs), "-k", selection]
+    with subprocess.Popen(
+        command,
+        cwd=folder,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        output = process.stdout.readline() + process.stdout.readline()
+        assert output.count("PASS") == 2, output
+        started = descendants(process.pid)
+        disturb(process.pid)
+        output += process.stdout.read()
+    assert len(started) >= 3
+    assert wait_until_gone(started) == []
+    return Finished(process.returncode, output, folder / "out")
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+@pytest.mark.parametrize(
+    "disturb",
+    [lambda pid: os.killpg(pid, signal.SIGINT), lambda pid: os.kill(pid, signal.SIGTERM)],
+    ids=["ctrl-c", "sigterm"],
+)
+def test_an_interrupted_run_reports_what_did_not_run(tmp_path, jobs, disturb):
+    run = disturbed_run(tmp_path, jobs, disturb)
+
+    assert run.status == 2, run.output
+    assert run.report["interrupted"]
+    assert {result["verdict"] for result in run.results} == {"pass", "not-run"}, run.output
+    assert any(result["message"] == "The run ended first." for result in run.having("not-run"))
+    assert "Traceback" not in run.output
+    assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_sigkill_leaves_no_process_and_no_report(tmp_path, jobs):
+    run = disturbed_run(tmp_path, jobs, lambda pid: os.kill(pid, signal.SIGKILL))
+
+    assert not (run.out / "report.json").exists()
+
+
+def test_a_killed_worker_costs_one_case(tmp_path):
+    def kill_a_worker(pid):
+        os.kill(descendants(pid)[0], signal.SIGKILL)
+
+    run = disturbed_run(tmp_path, 2, kill_a_worker, selection="recognised or recovers:codex")
+
+    assert run.status == 2, run.output
+    assert [result["message"] for result in run.having("error")] == ["The worker that ran this case died."]
+    assert all(result["message"] != "The run ended first." for result in run.having("not-run"))
