@@ -1,0 +1,40 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  nox:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        session:
+          - lint
+          - tests
+          - mutants
+          - docker
+          - verify -- --require MO01,CL01,CL02,TR05,WIRE
+          - verify -- --target reference-host --require HOST
+          - verify -- --target litellm --baseline baselines/litellm.toml
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Allow the sandbox's user namespaces, which Ubuntu restricts
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: python -m pip install --constraint constraints.txt nox
+      - run: nox -s ${{ matrix.session }}
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: report-${{ strategy.job-index }}
+          path: reports/runs/
+          if-no-files-found: ignore
