@@ -83,7 +83,7 @@ MUTANTS = [
     Mutant(
         "publishes a default above the capacity",
         publishing("record['max_context_window'] = window.default // 2"),
-        {"MO01.codex-uses-catalog-window": "Codex uses 250000"},
+        {"MO01.codex-uses-catalog-window": "over the capacity"},
     ),
     Mutant(
         "takes a constant for the default",

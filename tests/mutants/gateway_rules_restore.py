@@ -47,11 +47,12 @@ MUTANTS = [
     Mutant(
         "restores up to the newest compaction",
         [
-            (ROLLOUT, "                return items\n", "                found = items\n"),
+            (ROLLOUT, "                return items\n", "                whole = items\n"),
+            (HISTORY, ' or item.get("role", "assistant") != "assistant"', ""),
             (
                 ROLLOUT,
                 '    raise cannot_restore("compaction_unmatched",',
-                '    return found\n    raise cannot_restore("",',
+                '    return whole\n    raise cannot_restore("",',
             ),
         ],
         {"TR05.nothing-later-leaks": "ANSWER-2"},
@@ -199,6 +200,7 @@ MUTANTS = [
             )
         ],
         {"CL02.compact-again-after-switch": "never saw"},
+        cases="http",
     ),
     Mutant(
         "reuses the first source for every seal",

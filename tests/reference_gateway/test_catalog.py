@@ -102,6 +102,18 @@ async def test_with_no_records_of_the_clients_no_stub_is_published(bench):
     assert (await bench.call("GET", "/v1/models")).json["data"][0]["id"] == SOL
 
 
+@pytest.mark.parametrize(("written_by", "window"), [("0.9.0", 700_000), ("0.10.0", 500_000)])
+async def test_a_newer_codexs_own_records_outrank_an_old_cache(bench, written_by, window):
+    bundled = json.dumps({"models": [{"slug": SOL, "context_window": 700_000}]})
+    program = bench.folder / "codex.sh"
+    program.write_text(f"#!/bin/sh\n[ $1 = debug ] && echo '{bundled}' || echo codex-cli 0.10.0\n")
+    program.chmod(0o700)
+    path = bench.home / "models_cache.json"
+    path.write_text(json.dumps({"client_version": written_by, **json.loads(path.read_text())}))
+    await bench.restart(codex_command=str(program), models_dev_file="models-dev.json")
+    assert (await served(bench))[SOL]["context_window"] == window
+
+
 async def test_the_picker_changes_one_line_and_only_when_asked(bench):
     path = bench.home / "config.toml"
     await bench.switch("relay")

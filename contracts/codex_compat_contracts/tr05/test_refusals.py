@@ -30,6 +30,7 @@ from codex_compat_contracts.restore_stories import (
     native_thread,
     requests_so_far,
 )
+from codex_compat_contracts.stories import compacted_turn
 
 # Far enough apart to hold whether a megabyte has 1000 or 1024 kilobytes.
 JUST_UNDER, JUST_OVER = 0.94, 1.01
@@ -62,21 +63,17 @@ async def test_seal_under_wrong_thread(
     codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario
 ) -> None:
     """A right seal in another thread's request gets nothing, whether the gateway saw it issued or not."""
-    other = await codex.start_thread(via=official)
-    await exchange(scenario, other, 9)
-    await other.compact()
-    thread = await native_thread(scenario)
-    unseen = await capture(scenario, thread)
-    await unseen.assert_restored()
-    await unseen.assert_refused("another thread's seal", thread_id=other.id)
+    watched = await codex.start_thread(via=gateway)
+    await compacted_turn(watched, official)
+    watched.via = official
+    seen = await capture(scenario, watched)
+    unseen = await capture(scenario, await native_thread(scenario))
 
-    await gateway.switch_to(official)
-    thread.via = gateway
-    await thread.compact()
-    thread.via = official
-    seen = await capture(scenario, thread, 3)
-    await seen.restored()
-    await seen.assert_refused("another thread's recorded seal", thread_id=other.id)
+    await unseen.assert_refused("another thread's seal", thread_id=watched.id)
+    await seen.assert_refused("another thread's recorded seal", thread_id=unseen.thread.id)
+
+    await unseen.assert_restored()
+    await seen.assert_restored()
 
 
 @contract("TR05.only-the-index-finds-history", needs=["restore"], transports=["http"])

@@ -1,8 +1,10 @@
 """Codex's own model records: its cache, and beneath that the list built into the program."""
 
 import os
+import re
 import subprocess
 import tempfile
+from contextlib import suppress
 from functools import cached_property
 
 import msgspec
@@ -24,7 +26,11 @@ class ClientRecords:
         self._store = store
 
     def read(self) -> dict[str, Json]:
-        return {**self._bundled, **by_name(self._cached().get("models"), "slug")}
+        cache = self._cached()
+        cached, written_by = by_name(cache.get("models"), "slug"), _release(cache.get("client_version"))
+        # A cache that an earlier Codex left behind must not hold back the records of its successor.
+        outdated = written_by and written_by < self._version
+        return cached | self._bundled if outdated else self._bundled | cached
 
     def _cached(self) -> Json:
         try:
@@ -37,24 +43,30 @@ class ClientRecords:
         if cache.get("etag") == OWN_ETAG:
             # Taking the echo for the client's record would carry one service's limits over to the next.
             return parse_reply(self._store.setting("model cache") or b"", dict)
-        self._store.save_setting("model cache", msgspec.json.encode({"models": cache.get("models")}))
+        self._store.save_setting("model cache", msgspec.json.encode({**cache, "fetched_at": None}))
         return cache
 
     @cached_property
     def _bundled(self) -> dict[str, Json]:
         """With an API key Codex keeps no cache, and these are the records that it uses."""
-        if not self._command:
-            return {}
+        return by_name(parse_reply(self._ask("debug", "models", "--bundled"), dict).get("models"), "slug")
+
+    @cached_property
+    def _version(self) -> list[int]:
+        return _release(self._ask("--version").decode(errors="replace"))
+
+    def _ask(self, *arguments: str) -> bytes:
         # A scratch home, since the user's may name the very catalog that is to be generated.
-        with tempfile.TemporaryDirectory() as home:
-            try:
-                dump = subprocess.run(
-                    [self._command, "debug", "models", "--bundled"],
-                    env={**os.environ, "CODEX_HOME": home},
-                    stdin=subprocess.DEVNULL,
-                    capture_output=True,
-                    timeout=10,
-                )
-            except (OSError, subprocess.TimeoutExpired):
-                return {}
-        return by_name(parse_reply(dump.stdout, dict).get("models"), "slug")
+        with suppress(OSError, subprocess.TimeoutExpired), tempfile.TemporaryDirectory() as home:
+            return subprocess.run(
+                [self._command, *arguments],
+                env={**os.environ, "CODEX_HOME": home},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=10,
+            ).stdout
+        return b""
+
+
+def _release(text: object) -> list[int]:
+    return [int(number) for number in re.findall(r"\d{1,9}", str(text))[:3]]

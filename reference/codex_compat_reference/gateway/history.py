@@ -46,6 +46,8 @@ def is_history(item: Json) -> bool:
 
 
 def is_question(item: Json) -> bool:
+    if _labels(item):
+        return _typed_by_user(item)
     return item.get("role") == "user" and not is_instruction(item)
 
 
@@ -111,6 +113,12 @@ def _texts(item: Json) -> list[str]:
     return [str(part.get("text", part.get("image_url"))) for part in content if isinstance(part, dict)]
 
 
-def _typed_by_user(item: Json) -> bool:
+def _labels(item: Json) -> list[str]:
+    """Codex labels the parts of a message by origin, such as "user.text"."""
     metadata = item.get("internal_chat_message_metadata_passthrough")
-    return isinstance(metadata, dict) and "user.text" in str(metadata.get("content_item_kinds"))
+    labels = metadata.get("content_item_kinds") if isinstance(metadata, dict) else None
+    return list(map(str, labels)) if isinstance(labels, list) else []
+
+
+def _typed_by_user(item: Json) -> bool:
+    return any(label.startswith("user.") for label in _labels(item))

@@ -1,5 +1,6 @@
 """The gateway under test, as a contract sees it."""
 
+import time
 from pathlib import Path
 
 from codex_compat.clients.base import Route
@@ -17,6 +18,8 @@ class Gateway:
     def __init__(self, subject: Subject, relay: Relay) -> None:
         self.subject = subject
         self._relay = relay
+        # For the timeline.
+        self.events: list[tuple[float, str]] = []
         self.picker = WindowPicker(subject)
         self.trace = Trace(subject)
 
@@ -42,6 +45,7 @@ class Gateway:
         return route_of(self.subject)
 
     async def switch_to(self, provider: Provider) -> None:
+        self.events.append((time.monotonic(), f"switch to {provider.name}"))
         await self.subject.switch_to(provider)
 
     async def catalog(self) -> Catalog:
@@ -54,6 +58,7 @@ class Gateway:
 
     async def restart(self) -> None:
         """Stop the gateway and start it again, with its state and on the same provider."""
+        self.events.append((time.monotonic(), "restart"))
         await self.subject.restart()
 
 
