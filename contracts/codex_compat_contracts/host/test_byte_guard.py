@@ -1,4 +1,4 @@
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 
 from codex_compat.api import Broken, Gate, Provider, assert_knows, contract, say
 from codex_compat.hosts.api import Conversation, Host
@@ -13,7 +13,7 @@ async def overfill(chat: Conversation) -> None:
 
 
 async def assert_compacted_first(
-    host: Host, official: Provider, chat: Conversation, run: Callable[[str], Awaitable[str]]
+    host: Host, official: Provider, chat: Conversation, run: Callable[[str], Coroutine[None, None, str]]
 ) -> None:
     official.will(say("ANSWER-2").held(gate := Gate(None)))
     turn = host.meanwhile(run("ASK-2"))

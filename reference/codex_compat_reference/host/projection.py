@@ -28,10 +28,10 @@ def quote(entries: list[Entry], max_characters: int, *, with_tools: bool) -> str
     shown = [entry for entry in entries if entry.kind in kinds]
     summaries = "\n".join(_line(entry) for entry in shown if entry.kind.endswith("summary"))
     turns = "\n".join(_line(entry) for entry in shown if not entry.kind.endswith("summary"))
-    room = max(max_characters // 2, max_characters - len(turns))
+    room = max(max_characters // 2, max_characters - len(turns) - 1)
     if len(summaries) > room:
         summaries = summaries[: room - len(CUT)] + CUT
-    room = max_characters - len(summaries)
+    room = max_characters - len(summaries) - 1
     if len(turns) > room:
         turns = CUT + turns[len(CUT) - room :]
     return "\n".join(filter(None, (summaries, turns)))

@@ -15,25 +15,25 @@ from codex_compat.sandbox.namespaces import namespaces
 from codex_compat.subjects.subject import scrubbed_environment
 
 OLDEST_NODE = (24, 16)
-NODE_VARIABLE = "CODEX_COMPAT_NODE"
 LAUNCHER = "node_modules/openclaw/openclaw.mjs"
 # The state folder in which the plugin was installed. Each gateway starts from a copy.
 TEMPLATE = "state"
 
 
 def find_node() -> Path:
-    chosen = os.environ.get(NODE_VARIABLE)
-    folders = os.environ.get("PATH", os.defpath).split(os.pathsep)
-    candidates = [Path(chosen)] if chosen else [Path(folder, "node") for folder in folders if folder]
-    versions = {path: _version_of(path) for path in candidates if shutil.which(path)}
-    for path, version in versions.items():
-        if version >= OLDEST_NODE:
-            return path.absolute()
-    found = ", ".join(f"{path} is {'.'.join(map(str, version))}" for path, version in versions.items())
+    """The first on PATH that is new enough, which need not be the default one."""
+    programs = (
+        Path(found).resolve() for folder in os.get_exec_path() if (found := shutil.which("node", path=folder))
+    )
+    too_old = []
+    for node in dict.fromkeys(programs):
+        if (version := _version_of(node)) >= OLDEST_NODE:
+            return node
+        too_old.append(f"{node} is {'.'.join(map(str, version))}")
     raise HarnessError(
-        f"OpenClaw needs Node 24.16 or newer; {found or (chosen or 'node') + ' was not found'}. "
+        f"OpenClaw needs Node 24.16 or newer, but {', '.join(too_old) or 'there is no node on PATH'}. "
         "Install one, for example with `micromamba create -p ~/node24 -c conda-forge nodejs=24`, "
-        f"and put it on PATH or set {NODE_VARIABLE}=~/node24/bin/node."
+        "and add its bin folder to PATH."
     )
 
 
@@ -76,7 +76,7 @@ def _install(node: Path, version: str, folder: Path) -> None:
 
 async def _run_offline(command: list[str], environment: dict[str, str], folder: Path) -> None:
     home = folder / "fetched"
-    async with open_sandbox(namespaces, folder, "install") as sandbox:
+    async with open_sandbox(namespaces, folder, "install", private_tmp=True) as sandbox:
         status, out, err = await sandbox.run(
             command, env=scrubbed_environment(home, home) | environment, cwd=folder
         )
