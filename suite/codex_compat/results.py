@@ -13,7 +13,7 @@ def case_label(contract: str, client: str, transport: str | None) -> str:
     return f"{contract} [{client}, {transport}]" if transport else f"{contract} [{client}]"
 
 
-class Moment(Struct, frozen=True):
+class Moment(Struct, frozen=True, gc=False):
     """One line of a case's timeline."""
 
     seconds: float

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import secrets
-import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,25 +19,30 @@ FORMAT = 1
 Model = TypeVar("Model")
 
 
+class Versioned(msgspec.Struct):
+    format: int | None = None
+
+
 def read_json(path: Path, model: type[Model]) -> Model:
     return _read(path, model, msgspec.json.decode, MAX_JSON_MB)
 
 
 def read_toml(path: Path, model: type[Model]) -> Model:
-    return _read(path, model, tomllib.loads, MAX_TOML_MB)
+    return _read(path, model, msgspec.toml.decode, MAX_TOML_MB)
 
 
-def _read(path: Path, model: type[Model], parse: Callable[[str], Any], max_mb: int) -> Model:
+def _read(path: Path, model: type[Model], decode: Callable[..., Any], max_mb: int) -> Model:
     if not path.is_file():
         raise HarnessError(f"{path}: there is no such file.")
     if path.stat().st_size > max_mb * 2**20:
         raise HarnessError(f"{path} is larger than the limit of {max_mb} MB.")
     try:
-        document = parse(path.read_text(encoding="utf-8-sig"))
-        if isinstance(document, dict) and document.get("format") != FORMAT:
-            stated = f"format {document['format']!r:.40}" if "format" in document else "no `format`"
+        text = path.read_text(encoding="utf-8-sig")
+        if (found := decode(text, type=Versioned).format) != FORMAT:
+            stated = "no `format`" if found is None else f"format {found}"
             raise HarnessError(f"{path} has {stated}; this version of codex-compat reads format {FORMAT}.")
-        return msgspec.convert(document, model)
+        document: Model = decode(text, type=model)
+        return document
     except UnicodeDecodeError:
         raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:

@@ -18,6 +18,7 @@ MAX_MOMENTS = 120
 # Past this many cases, passes are shown without their timelines, which keeps the page quick to open.
 FULL_DETAIL_CASES = 1000
 MAX_OPEN_SCENARIOS = 3
+URGENT_FIRST = ("fail", "error", "known-failure", "pass", "not-run", "unsupported")
 
 
 def render_html(report: Report) -> str:
@@ -29,19 +30,24 @@ def render_html(report: Report) -> str:
         lstrip_blocks=True,
     )
     style, script = ((PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "filters.js"))
-    scenarios = grid.scenarios(report.results)
     features = outcome.features(report)
-    broken = [it for feature in features for it in scenarios[feature.name] if it.worst in ("fail", "error")]
+    groups = {name: sorted(group, key=_urgency) for name, group in grid.scenarios(report.results).items()}
+    # What needs attention comes first, among features as within each.
+    sections = sorted(((it.name, groups[it.name]) for it in features), key=lambda it: _urgency(it[1][0]))
+    scenarios = [scenario for _, group in sections for scenario in group]
+    broken = [scenario for scenario in scenarios if scenario.worst in ("fail", "error")]
+    columns, places = _layout(grid.columns(report.results), scenarios)
     page = environment.get_template("report.html.j2").render(
         report=report,
         headline=outcome.headline(report),
         counts=outcome.count(result.verdict for result in report.results),
         features=features,
         titles=outcome.BUILT_IN_FEATURES,
-        scenarios=scenarios,
+        sections=sections,
         broken=broken,
         opened={scenario.contract for scenario in broken[:MAX_OPEN_SCENARIOS]},
-        columns=grid.columns(report.results),
+        columns=columns,
+        places=places,
         facts=grid.run_facts(report),
         full_detail=len(report.results) <= FULL_DETAIL_CASES,
         max_moments=MAX_MOMENTS,
@@ -49,12 +55,33 @@ def render_html(report: Report) -> str:
         reasons=reasons,
         lanes=_lanes,
         clipped=lambda text: clipped(text, MAX_MESSAGE),
-        describe_counts=outcome.describe_counts,
         style=Markup(style),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
     return printable(page)
+
+
+def _urgency(scenario: grid.Scenario) -> int:
+    return URGENT_FIRST.index(scenario.worst)
+
+
+def _layout(
+    used: list[grid.Column], scenarios: list[grid.Scenario]
+) -> tuple[list[grid.Column], dict[grid.Column, str]]:
+    """The columns, and each case's CSS `grid-column`. A case with no transport spans its client's columns."""
+
+    def can_span(client: str) -> bool:
+        beside = [column for column in used if column[0] == client and column[1]]
+        spanning = (it.cases for it in scenarios if (client, None) in it.cases)
+        return bool(beside) and not any(cases.keys() & beside for cases in spanning)
+
+    columns = [(client, transport) for client, transport in used if transport or not can_span(client)]
+    places = {}
+    for column in used:
+        covered = [column] if column in columns else [it for it in columns if it[0] == column[0]]
+        places[column] = f"{columns.index(covered[0]) + 2}/span {len(covered)}"
+    return columns, places
 
 
 def _lanes(timeline: tuple[Moment, ...]) -> dict[str, int]:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple, Protocol, get_args
 
 from msgspec import Struct
 
+from codex_compat.live import cases as live
 from codex_compat.reporting.text import counted
 from codex_compat.results import Report, Verdict
 
@@ -16,11 +17,11 @@ WORST_FIRST: tuple[Verdict, ...] = ("fail", "error", "known-failure", "not-run",
 BUILT_IN_FEATURES = {
     "MO01": "Model catalog",
     "CL01": "Client configuration",
-    "CL02": "One thread across providers",
+    "CL02": "Switching providers",
     "TR05": "Compaction",
     "WIRE": "Protocol fidelity",
     "HOST": "Host behaviour",
-    "LIVE": "The real-environment procedure",
+    live.FEATURE: "The real-environment procedure",
 }
 
 Standing = Literal["verified", "failed", "incomplete", "unsupported"]
@@ -105,6 +106,8 @@ def exit_code(report: Report, require: Sequence[str] = ()) -> int:
 def headline(report: Report) -> Headline:
     counts = Counter(result.verdict for result in report.results)
     passed = f"{counts['pass']} of {counted(len(report.results), 'case')} passed."
+    if any(result.feature == live.FEATURE and result.level == "P" for result in report.results):
+        passed += " This was a rehearsal with stand-ins, and is no real-environment evidence."
     if report.interrupted:
         return Headline("error", "Interrupted", f"The run was stopped before its end. {passed}")
     if report.error is not None:

@@ -2,10 +2,10 @@
 const form = document.getElementById("filters");
 const scenarios = [...document.querySelectorAll(".scenario")].map((element) => ({
   element,
-  name: element.querySelector(".name").textContent,
+  name: `${element.id} ${element.querySelector("small").textContent}`,
   cases: [...element.querySelectorAll(".case")].map((detail) => ({
     detail,
-    cell: element.querySelector(`.cell[data-column="${detail.dataset.column}"]`),
+    cell: element.querySelector(`.cell[data-case="${detail.dataset.case}"]`),
     message: detail.querySelector(".message")?.textContent ?? "",
   })),
 }));
@@ -51,7 +51,7 @@ function openClickedCase(event) {
   const scenario = cell.closest(".scenario");
   scenario.open = true;
   for (const detail of scenario.querySelectorAll(".case")) {
-    detail.open = detail.dataset.column === cell.dataset.column;
+    detail.open = detail.dataset.case === cell.dataset.case;
   }
 }
 

@@ -1,0 +1,131 @@
+import json
+
+import pytest
+
+from codex_compat_upstream.replies import refuse, run_tool, say
+from tests.mutants.model import Mutant
+from tests.mutants.test_mutants import mutated_profile
+from tests.running import compat
+
+OUTGOING = "        self.record.provider = self.provider.name\n"
+
+
+def faulty_gateway(folder, line):
+    """The reference, with one more line before it forwards `body`."""
+    mutant = Mutant("faulty", [("gateway/turn.py", OUTGOING, f"        {line}\n{OUTGOING}")], {})
+    return "--target", mutated_profile(mutant, folder), "--variant", "mutant"
+
+
+async def test_the_procedure_passes_under_a_login_and_stays_level_p(stand_ins, tmp_path):
+    tokens = {
+        "access_token": stand_ins.official.key,
+        "refresh_token": "never-used",
+        "account_id": "acct-mine",
+    }
+    login = tmp_path / "auth.json"
+    login.write_text(saved := json.dumps({"tokens": tokens}))
+
+    run = await stand_ins.live("--yes", "--long-context", "5000", official=("--official-login", login))
+
+    assert run.status == 0, run.output
+    assert [(it["transport"], it["verdict"], it["level"]) for it in run.results] == [
+        ("http", "pass", "P"),
+        ("websocket", "pass", "P"),
+        ("http", "pass", "P"),
+    ]
+    assert "no real-environment evidence" in run.output
+    official, relay = stand_ins.official.exchanges, stand_ins.relay.exchanges
+    assert [it.transport for it in official if it.purpose == "compaction"] == ["http", "websocket"]
+    assert {it.headers.get("chatgpt-account-id") for it in official} == {"acct-mine"}
+    assert {it.headers.get("chatgpt-account-id") for it in relay} == {None}
+    assert max(it.size for it in relay) > 5000 * 4
+    user_words = [it.context.of_kind("user") for it in official + relay]
+    assert not any(entry.markers for entries in user_words for entry in entries)
+    assert login.read_text() == saved
+    assert "never-used" not in str([(dict(it.headers), it.body) for it in official + relay])
+    for secret in (*tokens.values(), stand_ins.relay.key):
+        assert secret not in run.output + stand_ins.written()
+
+    assert compat(tmp_path, "record", "out", "--out", "record").status == 0
+    record = json.loads((tmp_path / "record/record.json").read_text())
+    assert {item["status"] for item in record["real_environment"]} == {"open"}
+    assert record["features"] == []
+
+
+async def test_nothing_is_sent_without_consent(stand_ins):
+    run = await stand_ins.live()
+
+    assert run.status == 2
+    assert stand_ins.official.url in run.output and stand_ins.relay.url in run.output
+    assert "Nothing was sent" in run.output
+    assert stand_ins.official.exchanges == stand_ins.relay.exchanges == []
+
+
+async def test_a_gateway_that_drops_compacted_history_fails(stand_ins, tmp_path):
+    drops = "body = __import__('re').sub(rb'(BUILD|RELEASE)-\\d+', b'', body) if seals else body"
+
+    run = await stand_ins.live("--yes", *faulty_gateway(tmp_path, drops))
+
+    assert run.status == 1, run.output
+    assert [it["transport"] for it in run.having("fail")] == ["http", "websocket"]
+    assert all(
+        "After the switch" in it["message"] and "never got" in it["message"] for it in run.having("fail")
+    )
+
+
+@pytest.mark.parametrize("terse", [True, False], ids=["label-unsaid", "label-already-said"])
+async def test_history_that_is_lost_only_after_the_reopen_fails(stand_ins, tmp_path, terse):
+    stand_ins.relay.terse = terse
+    forgets = "body = body.replace(b'label is RELEASE', b'lost') if b'Recap the release' in body else body"
+
+    run = await stand_ins.live("--yes", "--transport", "http", *faulty_gateway(tmp_path, forgets))
+
+    assert ["After the reopen" in it["message"] for it in run.having("fail")] == [True], run.output
+
+
+async def test_a_trace_that_names_the_wrong_provider_fails(stand_ins, tmp_path):
+    mutant = Mutant(
+        "faulty", [("gateway/turn.py", OUTGOING, "        self.record.provider = 'official'\n")], {}
+    )
+    profile = mutated_profile(mutant, tmp_path)
+
+    run = await stand_ins.live("--yes", "--transport", "http", "--target", profile, "--variant", "mutant")
+
+    assert ["Trace names official" in it["message"] for it in run.having("fail")] == [True], run.output
+
+
+async def test_a_plain_synthetic_upstream_serves_for_a_rehearsal(stand_ins):
+    stand_ins.relay.terse = False
+
+    run = await stand_ins.live("--yes")
+
+    assert [it["verdict"] for it in run.results] == ["pass", "pass", "not-run"], run.output
+
+
+async def test_a_refused_key_is_not_the_gateways_fault_and_is_not_shown(stand_ins):
+    stand_ins.relay.will(refuse(401, message=f"Bad key {stand_ins.relay.key}"))
+
+    run = await stand_ins.live("--yes")
+
+    assert run.status == 2
+    assert "no gateway in the way" in run.report["error"]
+    assert {it["verdict"] for it in run.results} == {"not-run"}
+    assert stand_ins.relay.key not in run.output + stand_ins.written()
+
+
+async def test_a_rate_limit_leaves_the_case_unjudged(stand_ins):
+    stand_ins.official.will(say("ready"), refuse(429, "rate_limit_exceeded").always())
+
+    run = await stand_ins.live("--yes", "--transport", "http")
+
+    assert run.status == 2
+    assert "'official' could not serve the run" in run.having("error")[0]["message"]
+
+
+async def test_a_providers_tool_call_never_reaches_codex(stand_ins):
+    stand_ins.official.will(say("ready"), run_tool(printing="TOOL-1").always())
+
+    run = await stand_ins.live("--yes")
+
+    assert ["called a tool" in it["message"] for it in run.having("error")] == [True, True], run.output
+    assert not any(it.context.of_kind("tool result") for it in stand_ins.official.exchanges)

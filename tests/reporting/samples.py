@@ -1,0 +1,42 @@
+"""Made-up runs, and the command run on them in this process."""
+
+from click.testing import CliRunner
+
+from codex_compat.cli import main
+from codex_compat.reporting.run_folder import prepare, write_run
+from codex_compat.results import Isolation, Report, Result, SubjectBuild
+
+BUILD = SubjectBuild(name="gw", version="1.0", commit="c" * 40, dirty=False, artifact_sha256="a" * 64)
+NEXT_BUILD = SubjectBuild(name="gw", version="1.1", commit="d" * 40, dirty=False, artifact_sha256="b" * 64)
+
+
+def case(contract, verdict="pass", *ways, transport="http", client="codex", **fields):
+    fields.setdefault("message", " ".join(ways))
+    return Result(contract=contract, verdict=verdict, client=client, transport=transport, ways=ways, **fields)
+
+
+def run_of(*results, hour=0, **fields):
+    usual = {
+        "started": f"2027-01-01T{hour:02}:00:00+00:00",
+        "seconds": 1.0,
+        "suite_version": "0.1.0",
+        "codex_version": "0.173.0",
+        "contracts_sha256": "e" * 64,
+        "subject": BUILD,
+        "isolation": Isolation(backend="namespaces"),
+    }
+    return Report(**usual | fields, results=results)
+
+
+def saved(folder, report):
+    prepare(folder)
+    for result in report.results:
+        if result.evidence:
+            (folder / result.evidence).mkdir(parents=True, exist_ok=True)
+            (folder / result.evidence / "subject.log").write_text(f"log of {folder.name}")
+    write_run(report, folder)
+    return folder
+
+
+def command(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
