@@ -59,6 +59,11 @@ MUTANTS = [
         {"MO01.service-limit-wins": SNAPSHOT},
     ),
     Mutant(
+        "guesses 128K for every service",
+        [(CATALOG, "return Facts(capacity,", "return Facts(128_000,")],
+        {"MO01.service-limit-wins": SNAPSHOT},
+    ),
+    Mutant(
         "keeps the first service's declaration",
         [
             (

@@ -84,7 +84,7 @@ MUTANTS = [
     Mutant(
         "restores only since the previous compaction",
         [
-            (ROLLOUT, "if not seals:", "if seal not in seals:"),
+            (ROLLOUT, "if not seals or inherited:", "if seal not in seals:"),
             (ROLLOUT, "in kept if is_history(item)]", "in kept if is_question(item)]"),
         ],
         {"TR05.multiple-checkpoints": SNAPSHOT},

@@ -124,6 +124,21 @@ async def test_a_local_compaction_and_a_rollback_are_honoured(bench):
     assert bench.relay.last_context.markers == ("ASK-1", "SUMMARY-1", "ASK-2")
 
 
+@pytest.mark.parametrize("relation", ["forked_from_thread_id", "parent_thread_id"])
+async def test_a_thread_that_inherited_a_seal_gets_the_history_from_its_parent(bench, thread, relation):
+    kept = thread.compact()
+    child = CodexThread(bench.home).begin()
+    child.write("compacted", {"message": "", "replacement_history": kept})
+    child.history = kept[:-1]
+    child.turn("ASK-2", "ANSWER-2")
+    own = child.compact()
+    assert (await bench.ask(*own, "ASK-3", thread=child.id)).code == "history_prefix_missing"
+
+    metadata = {"thread_id": child.id, "x-codex-turn-metadata": f'{{"{relation}": "{thread.id}"}}'}
+    await bench.ask(*own, "ASK-3", client_metadata=metadata)
+    assert bench.relay.last_context.markers == (*HISTORY, "ANSWER-2", "ASK-3")
+
+
 def link_out(thread):
     outside = shutil.move(thread.path, thread.home.parent)
     thread.path.symlink_to(outside)

@@ -18,13 +18,17 @@ async def test_service_limit_wins(
     With a larger one, the thread overflows before Codex thinks of compacting it.
     """
     provide(scenario, await client_records(codex))
-    declare(relay, 128_000)
-
+    declare(relay, 160_000)
     await gateway.switch_to(relay)
+    # 128K is also a common guess for an unknown model, so another number comes first.
+    earlier = await gateway.catalog()
+
+    declare(relay, 128_000)
     catalog = await gateway.catalog()
     used = await window_in_codex(scenario, catalog, model_context_window=1_000_000)
 
-    assert f"{windows(catalog.current)}\nasked for 1000000, Codex uses {used}" == snapshot
+    seen = [f"service 160000: {windows(earlier.current)}", f"service 128000: {windows(catalog.current)}"]
+    assert "\n".join([*seen, f"asked for 1000000, Codex uses {used}"]) == snapshot
 
 
 @contract("MO01.limit-stays-with-its-service", needs=["service-limits"], transports=None)
@@ -63,7 +67,7 @@ async def test_invalid_limit_is_ignored(
         published = windows((await gateway.catalog()).current)
         assert published == undeclared, f"The service declared {invalid!r}, and the catalog has {published}."
 
-    declare(relay, 128_000)
+    declare(relay, 160_000)
     assert windows((await gateway.catalog()).current) != undeclared, "A valid declaration was ignored too."
 
 

@@ -57,7 +57,9 @@ def choose_window(home: Path, records: list[Json], choice: int | None) -> None:
 
 
 def _current_model(settings: Json, records: list[Json]) -> tuple[str, Window]:
-    listed = sorted(records, key=lambda record: (record["visibility"] != "list", record["priority"]))
+    listed = sorted(
+        records, key=lambda record: (record["visibility"] != "list", tokens(record["priority"]) or 0)
+    )
     model = settings.get("model") or listed[0]["slug"]
     for record in records:
         if record["slug"] == model:

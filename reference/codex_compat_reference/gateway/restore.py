@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgspec
 
 from codex_compat_reference.gateway.config import Config, Provider
-from codex_compat_reference.gateway.errors import cannot_restore, context_too_large
+from codex_compat_reference.gateway.errors import Refusal, cannot_restore, context_too_large
 from codex_compat_reference.gateway.history import (
     compaction_seal,
     paired,
@@ -15,7 +15,7 @@ from codex_compat_reference.gateway.history import (
 )
 from codex_compat_reference.gateway.rollout import native_source
 from codex_compat_reference.gateway.store import Store
-from codex_compat_reference.gateway.wire import Json, input_items, parse_request
+from codex_compat_reference.gateway.wire import Json, ancestors, input_items, parse_request
 
 _SOMEONE_ELSE = "unknown"
 
@@ -32,6 +32,7 @@ class Restorer:
         self._store = store
         self._provider = provider
         self._thread = thread
+        self._ancestors: list[str] = []
         self._presumed: set[str] = set()
 
     def outgoing(self, raw: bytes, seals: list[str]) -> bytes:
@@ -40,6 +41,7 @@ class Restorer:
         if not foreign:
             return raw
         body = parse_request(raw, Json)
+        self._ancestors = ancestors(body)
         items = without_reasoning(input_items(body), foreign.__contains__)
         return msgspec.json.encode({**body, "input": self._restored(items)})
 
@@ -79,5 +81,14 @@ class Restorer:
         return next((found for found in reversed(seals) if found[1] in foreign), None)
 
     def _source(self, seal: str) -> list[Json]:
-        recorded = self._store.source(seal, self._thread)
-        return recorded or native_source(self._config.codex_home, self._thread, seal, self._config.limits)
+        """A sub-agent or a side conversation inherits a seal, but not the history before it."""
+        refusals = []
+        for thread in dict.fromkeys([self._thread, *self._ancestors]):
+            try:
+                recorded = self._store.source(seal, thread)
+                return recorded or native_source(self._config.codex_home, thread, seal, self._config.limits)
+            except Refusal as refusal:
+                if refusal.code not in ("compaction_unmatched", "history_prefix_missing"):
+                    raise
+                refusals.append(refusal)
+        raise refusals[0]

@@ -78,8 +78,9 @@ def _history_before(seal: str, lines: Iterable[Line], limit: int) -> list[Json]:
         elif line.type == "compacted":
             kept = msgspec.json.decode(line.payload, type=_Compacted).replacement_history
             seals = [found for item in kept if (found := compaction_seal(item))]
-            if not seals:
-                # A local compaction: from here on the model saw only its readable summary.
+            inherited = not items and seal not in seals
+            if not seals or inherited:
+                # After a local compaction the model saw only its summary. An inherited seal is restored next.
                 items, size = [item for item in kept if is_history(item)], len(line.payload)
             elif size <= limit:
                 _check_nothing_is_missing(items, kept)

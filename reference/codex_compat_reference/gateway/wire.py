@@ -88,6 +88,14 @@ def parse_reply(raw: bytes | Raw, shape: type[T]) -> T:
         return shape()
 
 
+def ancestors(body: Json) -> list[str]:
+    """The threads from which Codex says that this one descends, nearest first."""
+    stated = (body.get("client_metadata") or {}).get("x-codex-turn-metadata")
+    metadata = parse_reply(str(stated).encode(), dict)
+    names = ("forked_from_thread_id", "parent_thread_id", "session_id")
+    return [metadata[name] for name in names if isinstance(metadata.get(name), str)]
+
+
 def input_items(body: Json) -> list[Json]:
     given = body.get("input") or []
     return [{"type": "message", "role": "user", "content": given}] if isinstance(given, str) else given
