@@ -26,10 +26,16 @@ def installed(name: str, title: str, install: Callable[[Path], None]) -> Path:
     folder = cache_folder() / name
     if (folder / _FINISHED).exists():
         return folder
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{folder}.lock"):
+    lock = FileLock(f"{folder}.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        print(f"Waiting for another run to install {title}", file=sys.stderr, flush=True)
+        held = lock.acquire()
+    with held:
         if not (folder / _FINISHED).exists():
             print(f"Installing {title} into {folder} (first use only)", file=sys.stderr, flush=True)
             shutil.rmtree(folder, ignore_errors=True)

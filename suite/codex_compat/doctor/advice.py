@@ -8,7 +8,8 @@ from codex_compat_upstream.journal import Exchange
 
 _BY_OUTPUT = {
     "read-only file system": (
-        "In the sandbox only ${state}, ${home} and $TMPDIR can be written. Point the subject's files there."
+        "In the sandbox only ${state}, ${home} and $TMPDIR can be written. "
+        "Point the subject's files there, or set private_tmp = true if it insists on /tmp."
     ),
     "nothing accepts connections": "The subject must listen on 127.0.0.1, at the port of `base_url`.",
     "was not found, or is not executable": (

@@ -22,6 +22,7 @@ from codex_compat.profiles.steps import BaseStep, Restart, Rpc, Run, Set, Signal
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "targets"
 MAX_PROFILE_BYTES = 2**20
 MAX_NESTING = 32
+_OFTEN_ADDED_LAST = ("capabilities", "client_key", "start_seconds", "deadline_seconds", "version_command")
 
 
 def built_in_targets() -> list[str]:
@@ -87,10 +88,15 @@ def _check_values(value: Any, room: int) -> None:
 
 
 def _convert(table: dict[str, Any]) -> Profile:
+    for name in ("env", "files", "headers"):
+        # A line added at the end of a file lands in its last table, where any name is valid.
+        for key in table[name] if isinstance(table.get(name), dict) else ():
+            if key in _OFTEN_ADDED_LAST:
+                raise ValueError(f"the key '{key}' is inside [{name}]; move it above the first table")
     try:
         return msgspec.convert(table, Profile)
     except msgspec.ValidationError as error:
-        if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", str(error)):
+        if unknown := re.fullmatch(r"Object contains unknown field `([^`]*)`", str(error)):
             _require_known("key", unknown[1], Profile.__struct_fields__)
         raise ValueError(str(error).replace("`$.", "`").replace("field", "key", 1)) from None
 

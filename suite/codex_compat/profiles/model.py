@@ -96,6 +96,8 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     stdin: str | None = None
     rpc: RpcFields | None = None
     stop: Literal["signal", "eof"] = "signal"
+    # An empty, writable /tmp, for a subject that ignores TMPDIR.
+    private_tmp: bool = False
     codex_home: str = "${home}/.codex"
 
     base_url: str = ""

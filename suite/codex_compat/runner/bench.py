@@ -84,7 +84,7 @@ class Bench:
         shown = [self.codex.path.parent.parent, self.codex.path.parent, self.target.file.parent]
         shown += [cache_folder()]
         self.subject_sandbox = await enter(
-            open_sandbox(backend, self.scratch, "subject", shown=shown)
+            open_sandbox(backend, self.scratch, "subject", shown=shown, private_tmp=self.profile.private_tmp)
             if self.profile.subject_isolated
             else open_machine(self.scratch)
         )

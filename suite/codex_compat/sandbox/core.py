@@ -88,10 +88,18 @@ class Sandbox(Network):
 
 @asynccontextmanager
 async def open_sandbox(
-    backend: Backend, scratch: Path, name: str, *, first_port: int = 20000, shown: Sequence[Path] = ()
+    backend: Backend,
+    scratch: Path,
+    name: str,
+    *,
+    first_port: int = 20000,
+    shown: Sequence[Path] = (),
+    private_tmp: bool = False,
 ) -> AsyncIterator[Sandbox]:
     """A checked sandbox in which only `scratch` can be written."""
-    async with _agent_in(backend, _lay_out(scratch, name, shown), first_port) as sandbox:
+    async with _agent_in(
+        backend, _lay_out(scratch, name, shown, private_tmp=private_tmp), first_port
+    ) as sandbox:
         await check_isolation(sandbox)
         yield sandbox
 
@@ -103,15 +111,23 @@ def open_machine(scratch: Path) -> AbstractAsyncContextManager[Sandbox]:
     )
 
 
-def _lay_out(scratch: Path, name: str, shown: Sequence[Path]) -> Layout:
+def _lay_out(scratch: Path, name: str, shown: Sequence[Path], *, private_tmp: bool = False) -> Layout:
     folder = scratch / f"{name}-sandbox"
     folder.mkdir()
     hosts_file = folder / "hosts"
     hosts_file.write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
     hidden = _private_folders()
+    if private_tmp:
+        hidden += (Path("/tmp").resolve(),)
+        # A program's libraries lie beside its folder.
+        shown = [*shown, *(path for each in os.get_exec_path() for path in (Path(each), Path(each).parent))]
     # A checkout, and so this very program, can lie in a Codex home: Codex keeps its worktrees there.
     needed = {Path(path).resolve() for path in (*shown, sys.prefix, sys.base_prefix, *sys.path) if path}
-    inside = (path for path in needed if path.exists() and any(each in path.parents for each in hidden))
+    inside = (
+        path
+        for path in needed - set(hidden)
+        if path.exists() and any(each in path.parents for each in hidden)
+    )
     command = (sys.executable, "-I", "-S", agent.__file__)
     return Layout(command, folder, scratch, hosts_file, hidden, tuple(sorted(inside)))
 

@@ -51,9 +51,8 @@ def _command(layout: Layout) -> list[str]:
     command += ["--uid", os.getuid() or ORDINARY_ID, "--gid", os.getgid() or ORDINARY_ID, "--cap-drop", "ALL"]
     command += ["--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
     command += ["--ro-bind", layout.hosts_file, Path("/etc/hosts").resolve()]
-    for folder in layout.hidden:
-        command += ["--tmpfs", folder]
-    for path in layout.shown:
-        command += ["--ro-bind", path, path]
+    # Parents come first, so that either kind can lie inside the other.
+    for path in sorted((*layout.hidden, *layout.shown)):
+        command += ["--tmpfs", path] if path in layout.hidden else ["--ro-bind", path, path]
     command += ["--bind", layout.writable, layout.writable, "--chdir", layout.cwd, *layout.command]
     return [str(part) for part in command]

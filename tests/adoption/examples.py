@@ -1,0 +1,63 @@
+"""The docs' own examples, and the gateways that they are run with."""
+
+import os
+import re
+import shlex
+import sys
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from codex_compat.runner.bench import open_bench
+from codex_compat.runner.options import RunOptions
+from codex_compat.runner.probe import answers_a_turn
+
+ROOT = Path(__file__).parents[2]
+SUBJECTS = Path(__file__).parent / "subjects"
+MY_GATEWAY = [sys.executable, "-S", str(SUBJECTS / "my_gateway.py")]
+
+
+def blocks(page, language):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+def example(name, page="profiles.md"):
+    (profile,) = (block for block in blocks(page, "toml") if block.startswith(f'name = "{name}"'))
+    return profile
+
+
+def on_path(folder, command=MY_GATEWAY):
+    """The PATH on which `my-gateway` is this command."""
+    (folder / "bin").mkdir(exist_ok=True)
+    (program := folder / "bin" / "my-gateway").write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
+    program.chmod(0o755)
+    return f"{folder / 'bin'}{os.pathsep}{os.environ['PATH']}"
+
+
+def save(folder, profile):
+    (file := folder / "profile.toml").write_text(profile, encoding="utf-8")
+    return file
+
+
+@asynccontextmanager
+async def leased(folder, profile, **options):
+    async with open_bench(RunOptions(str(save(folder, profile)), scratch=str(folder), **options)) as bench:
+        await bench.lease()
+        yield bench
+
+
+async def who_answers(bench):
+    """The names of the providers that one completed turn reached."""
+    for provider in bench.providers.values():
+        provider.reset()
+    assert await answers_a_turn(bench.subject), bench.subject.output()
+    return [name for name, provider in bench.providers.items() if provider.requests]
+
+
+async def assert_switches(bench):
+    official, relay = bench.providers.values()
+    assert await who_answers(bench) == ["official"]
+    await bench.subject.switch_to(relay)
+    assert await who_answers(bench) == ["relay"]
+    await bench.subject.switch_to(official)
+    assert await who_answers(bench) == ["official"]

@@ -1,0 +1,113 @@
+"""A small gateway that can be controlled in every style that a profile can express. Standard library only."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+import threading
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--port", type=int, default=0)
+parser.add_argument("--upstream")
+parser.add_argument("--config", type=Path)
+parser.add_argument("--rpc", action="store_true")
+options = parser.parse_args()
+
+saved = {}
+current = {"url": options.upstream, "key": os.environ.get("UPSTREAM_KEY")}
+
+
+def read_config(*_):
+    config = json.loads(options.config.read_text(encoding="utf-8"))
+    options.port = config["port"]
+    current.update(url=config["upstream"], key=config["key"])
+    print("config read", flush=True)
+
+
+def administer(action, body):
+    match action:
+        case "providers":
+            saved[number := len(saved) + 1] = body
+            return {"id": number}
+        case "current":
+            current.update(saved[body["id"]])
+        case "official":
+            current.update(url=options.upstream, key=os.environ["UPSTREAM_KEY"])
+        case _:
+            current.update(body)
+    return {}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if self.path == "/echo":
+            self.answer(200, json.dumps({"body": body.decode(), "headers": dict(self.headers)}).encode())
+        elif self.path.startswith("/admin/"):
+            self.answer(200, json.dumps(administer(self.path.split("/")[2], json.loads(body))).encode())
+        elif self.path.startswith("/v1/"):
+            self.forward(body)
+        else:
+            self.answer(404, b"no such route")
+
+    def forward(self, body):
+        headers = {"Authorization": f"Bearer {current['key']}", "Content-Type": "application/json"}
+        request = urllib.request.Request(current["url"] + self.path.removeprefix("/v1"), body, headers)
+        try:
+            answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
+        except urllib.error.HTTPError as refusal:
+            answer = refusal
+        self.answer(answer.status, answer.read(), answer.headers["Content-Type"])
+
+    def answer(self, status, body, kind="application/json"):
+        self.send_response(status)
+        self.send_header("Content-Type", kind)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+def call(method, arguments):
+    match method:
+        case "getState":
+            return {"providers": list(saved)}
+        case "saveProvider":
+            saved[arguments[0]["id"]] = arguments[0]
+        case "switchProvider":
+            current.update(saved[arguments[0]])
+        case "listen":
+            server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            return {"localBaseUrl": f"http://127.0.0.1:{server.server_port}"}
+        case _:
+            raise KeyError(method)
+    return None
+
+
+def serve_rpc():
+    store = Path.home() / "providers.json"
+    saved.update(json.loads(store.read_text()) if store.exists() else {})
+    for request in map(json.loads, sys.stdin):
+        print(f"handling {request['method']}")
+        try:
+            reply = {"ok": True, "result": call(request["method"], request.get("args"))}
+        except KeyError as unknown:
+            reply = {"ok": False, "error": f"unknown {unknown}"}
+        store.write_text(json.dumps(saved))
+        print(json.dumps({"requestId": request["requestId"], **reply}), flush=True)
+
+
+if options.config:
+    read_config()
+    signal.signal(signal.SIGHUP, read_config)
+if options.rpc:
+    serve_rpc()
+else:
+    with ThreadingHTTPServer(("127.0.0.1", options.port), Handler) as server:
+        print(f"listening on {server.server_port}", flush=True)
+        server.serve_forever()

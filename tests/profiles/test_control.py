@@ -1,0 +1,126 @@
+"""Each way to control a subject, with the profile that docs/profiles.md shows for it."""
+
+import json
+
+import pytest
+
+from codex_compat.errors import Broken, HarnessError
+from codex_compat.profiles.steps import Http, Rpc, Run, Set, Wait
+from tests.adoption.examples import assert_switches, example, leased, who_answers
+
+RELOADING = """
+switch = [
+  { do = "write", path = "config.json" },
+  { do = "signal", signal = "SIGHUP" },
+  { do = "wait", log = "config read" },
+]
+"""
+
+
+@pytest.mark.parametrize(
+    ("name", "starts"),
+    [("with-a-config-file", 3), ("with-an-admin-api", 1), ("with-rpc", 1), ("with-a-fixed-host", 1)],
+)
+async def test_a_switch_reaches_the_other_provider(folder, name, starts):
+    async with leased(folder, example(name)) as bench:
+        await assert_switches(bench)
+        assert bench.subject.starts == starts
+
+
+async def test_a_reload_by_signal_needs_no_restart(folder):
+    async with leased(folder, RELOADING + example("with-a-config-file")) as bench:
+        await assert_switches(bench)
+        assert bench.subject.starts == 1
+
+
+async def test_a_variant_can_turn_tls_on(folder):
+    async with leased(folder, example("with-a-variant"), variant="tls") as bench:
+        assert bench.providers["official"].url.startswith("https://")
+        assert await who_answers(bench) == ["official"]
+
+
+async def test_a_mapped_host_is_asked_for_by_its_name(folder):
+    async with leased(folder, example("with-a-fixed-host")) as bench:
+        await who_answers(bench)
+        assert bench.providers["official"].last_request.headers["Host"] == "api.openai.com"
+
+
+async def test_rpc_finds_the_listener_again_after_a_restart(folder):
+    async with leased(folder, example("with-rpc")) as bench:
+        subject = bench.subject
+        await subject.switch_to(bench.providers["relay"])
+        first = subject.process
+
+        await subject.restart()
+
+        assert await first.wait() == 0, "closing its input should have ended it"
+        assert await who_answers(bench) == ["relay"]
+        assert subject.output().count("handling listen") == 1
+        assert "handling saveProvider" not in subject.output()
+        with pytest.raises(Broken, match="nonsense was refused: unknown 'nonsense'"):
+            await subject.perform([Rpc(method="nonsense")])
+
+
+async def test_steps_pass_values_on(folder):
+    echo = "http://127.0.0.1:${port}/echo"
+    async with leased(folder, example("with-a-variant")) as bench:
+        subject = bench.subject
+        reply = await subject.perform(
+            [
+                Run(command=["echo", '{"a/b": [7], "kept": "$${port}"}'], capture={"number": "/a~1b/0"}),
+                Set(values={"provider.title": "the ${provider.name}"}, each_provider=True),
+                Http(
+                    method="POST", url=echo, json=["${number}", "${relay.title}"], headers={"X": "${model}"}
+                ),
+            ]
+        )
+        assert (json.loads(reply["body"]), reply["headers"]["X"]) == ([7, "the relay"], "gpt-6.1-sol")
+
+        reply = await subject.perform([Http(method="POST", url=echo, files={"auth": "${provider.key}"})])
+        assert reply["headers"]["Content-Type"].startswith("multipart/form-data")
+        assert f"\r\n{subject.current.key}\r\n" in reply["body"]
+
+
+async def test_a_step_that_fails_says_why(folder):
+    async with leased(folder, "deadline_seconds = 1\n" + example("with-a-variant")) as bench:
+        for step, kind, cause in [
+            (Http(method="POST", url="http://127.0.0.1:${port}/x"), Broken, "answered 404: no such route"),
+            (Run(command=["sh", "-c", "echo sorry >&2; exit 3"]), Broken, "status 3: sorry"),
+            (Run(command=["echo", "{}"], capture={"id": "/id"}), Broken, "nothing at '/id'"),
+            (Wait(log="never"), Broken, "within 1 s: no output matches 'never'"),
+            (Http(url="/admin"), HarnessError, "must start with http://127.0.0.1"),
+            (Http(url="${base_url}", headers={"X": "a\nb"}), HarnessError, "cannot be performed as written"),
+        ]:
+            with pytest.raises(kind, match=cause):
+                await bench.subject.perform([step])
+
+
+async def test_a_port_can_be_read_from_the_log(folder):
+    profile = """
+    name = "g"
+    command = ["./bin/my-gateway", "--upstream", "${provider.url}"]
+    base_url = "http://127.0.0.1:${chosen}/v1"
+    env.UPSTREAM_KEY = "${provider.key}"
+    ready = [{ do = "wait", log = 'listening on (?P<port>\\d+)\\n', capture = { chosen = "/port" } }]
+    """
+    async with leased(folder, profile) as bench:
+        await assert_switches(bench)
+
+
+async def test_state_survives_a_restart_but_not_a_fresh_start(folder):
+    async with leased(folder, example("with-a-variant")) as bench:
+        (file := bench.subject.state / "data").touch()
+        await bench.subject.restart()
+        assert file.exists()
+
+        bench.must_restart = True
+        await bench.lease()
+        assert not file.exists()
+
+
+@pytest.mark.parametrize("key", ['files = { "${profile_dir}/x" = "" }', 'codex_home = "${profile_dir}/x"'])
+async def test_a_profile_cannot_have_the_suite_write_outside_scratch(folder, key):
+    with pytest.raises(HarnessError, match=r"\$\{state\}"):
+        async with leased(folder, f"{key}\n{example('with-a-variant')}"):
+            pass
+    assert not (folder / "x").exists()
