@@ -127,4 +127,4 @@ def is_compaction(line: Json) -> bool:
 
 
 def is_answer(line: Json) -> bool:
-    return line["type"] == "response_item" and line["payload"].get("role") == "assistant"
+    return bool(line["type"] == "response_item" and line["payload"].get("role") == "assistant")

@@ -1,6 +1,7 @@
 from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract
 from codex_compat_contracts.catalog_stories import (
     MODEL,
+    WINDOW_FIELDS,
     client_records,
     declare,
     provide,
@@ -100,7 +101,7 @@ async def test_codex_uses_catalog_window(
     provide(scenario, await client_records(codex))
     await gateway.switch_to(relay)
     catalog = await gateway.catalog()
-    default, capacity = catalog.current.get("context_window"), catalog.current.get("max_context_window")
+    default, capacity = (catalog.current.get(field) or 0 for field in WINDOW_FIELDS)
     assert default or capacity, "The model's record states no window, so Codex never compacts by itself."
 
     used = await window_in_codex(scenario, catalog)

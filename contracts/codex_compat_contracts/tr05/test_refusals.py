@@ -47,12 +47,15 @@ async def test_unmatched_compaction(
     await gateway.switch_to(relay)
     await thread.resume(via=gateway)
     before = requests_so_far(scenario)
+    # Under any status but 400, Codex retries the refusal and ends up on HTTP.
+    codex.allow_fallback()
 
     with thread.native.replacing(seal, seal[:-9] + (b"B" if seal[-9:-8] == b"A" else b"A") + seal[-8:]):
         turn = await thread.try_turn("ASK-2")
 
-    asked = [call for call in gateway.calls if call.asks_model]
-    answer = Answer(asked[-1].status, events=asked[-1].events, text=asked[-1].text) if asked else Answer()
+    asked = [call for call in gateway.calls if call.asks_model and call.transport == codex.transport]
+    assert asked, f"The turn never reached the gateway over {codex.transport}."
+    answer = Answer(asked[-1].status, events=asked[-1].events, text=asked[-1].text)
     assert_clear_refusal(scenario, answer, before, "a seal that nothing matches")
     assert turn.status == "failed", "Codex did not take the refusal for a failure."
     await exchange(scenario, thread, 3)
