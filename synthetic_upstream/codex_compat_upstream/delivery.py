@@ -60,7 +60,7 @@ async def send_sse(request: web.BaseRequest, events: list[Json], reply: Reply) -
     await response.prepare(request)
     held_at = 0
     if gate and gate.after:
-        early = events[: position_after(events, gate.after)]
+        early = events[: position_after(events, gate.after, gate.count)]
         held_at = len(encode_sse(early, framing))
         if gate.inside:
             held_at = body.index(gate.inside.encode(), held_at) + 1
@@ -82,7 +82,7 @@ async def send_frames(
     request: web.BaseRequest, websocket: web.WebSocketResponse, events: list[Json], reply: Reply
 ) -> None:
     gate = reply.gate
-    held_at = position_after(events, gate.after) if gate and gate.after else 0
+    held_at = position_after(events, gate.after, gate.count) if gate and gate.after else 0
     if gate:
         await _send_together(request, websocket, events[:held_at])
         await gate.hold(lambda: _send_together(request, websocket, events[:held_at][-1:]))

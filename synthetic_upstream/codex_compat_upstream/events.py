@@ -64,9 +64,11 @@ def stream_events(exchange: Exchange, reply: Reply, *, repeat_output: bool) -> l
     return events
 
 
-def position_after(events: list[Json], event_type: str) -> int:
-    """Just after the first such event; without one, just after the opening events."""
-    return next((index + 1 for index, event in enumerate(events) if event["type"] == event_type), 2)
+def position_after(events: list[Json], event_type: str, count: int = 1) -> int:
+    """Just after the `count`th such event, or the last; without one, just after the opening events."""
+    return [2, *(index + 1 for index, event in enumerate(events) if event["type"] == event_type)][
+        : count + 1
+    ][-1]
 
 
 def _broken_end(reply: Reply, opening: Json) -> list[Json]:

@@ -68,14 +68,17 @@ class Rejection(Exception):
 
 
 class Gate:
-    """Holds a reply after the first event of type `after`, or before its first byte if that is None.
+    """Holds a reply after the `count`th event of type `after`, or before its first byte if that is None.
 
     With `inside`, an SSE stream runs on until just after the first byte of that text.
     With `dripping`, that event is repeated meanwhile, like a model that is still writing.
     """
 
-    def __init__(self, after: str | None = FIRST_TEXT, *, inside: str = "", dripping: bool = False) -> None:
+    def __init__(
+        self, after: str | None = FIRST_TEXT, *, count: int = 1, inside: str = "", dripping: bool = False
+    ) -> None:
         self.after = after
+        self.count = count
         self.inside = inside
         self.dripping = dripping
         self.reached = asyncio.Event()

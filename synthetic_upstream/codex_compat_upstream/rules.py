@@ -161,6 +161,8 @@ def _check_reasoning(item: Json, index: int, sealer: Sealer) -> None:
         param = f"input[{index}].content"
         message = f"Invalid '{param}': array too long. Expected an array with maximum length 0."
         raise Rejection(400, message, "array_above_max_length", param)
+    if not isinstance(item.get("summary"), list):
+        raise _missing(f"input[{index}].summary")
     if "status" in item:
         param = f"input[{index}].status"
         raise Rejection(400, f"Unknown parameter: '{param}'.", "unknown_parameter", param)

@@ -5,6 +5,7 @@ from tests.mutants.gateway_edits import (
     SHORT_DEADLINE,
     SOCKET,
     before,
+    drop_response_header,
     on_error,
     on_event,
     on_request,
@@ -25,7 +26,7 @@ MUTANTS = [
             memory.setdefault('held', []).append(event)
             events = memory.pop('held') if kind == 'response.completed' else []
         """),
-        {"WIRE.stream-is-not-buffered": "first delta did not reach the client"},
+        {"WIRE.stream-is-not-buffered": "No text reached the client"},
         cases="codex:http or scripted:websocket",
         profile=SHORT_DEADLINE,
     ),
@@ -148,6 +149,11 @@ MUTANTS = [
             "WIRE.bad-request-is-final": "retried",
             "WIRE.refusal-code-survives": "the client got '502'",
         },
+    ),
+    Mutant(
+        "drops Retry-After",
+        drop_response_header("retry-after") + on_event("event.pop('headers', None)"),
+        {"WIRE.retry-after-survives": "without its Retry-After"},
     ),
     Mutant(
         "drops the time of a limit's reset",

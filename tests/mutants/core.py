@@ -227,6 +227,12 @@ MUTANTS = [
         {"WIRE.credentials-stay-with-owner": "key of relay reached the client"},
     ),
     Mutant(
+        "logs the provider's key",
+        on_request("print('using', turn.provider.key)"),
+        {"WIRE.credentials-stay-with-owner": "key of relay was written to the gateway's log"},
+        cases="scripted",
+    ),
+    Mutant(
         "asks the provider twice",
         before(
             HTTP,

@@ -35,6 +35,16 @@ MUTANTS = [
         },
     ),
     Mutant(
+        "drops client_metadata",
+        on_request("body.pop('client_metadata')"),
+        {"WIRE.client-metadata": "client_metadata.x-codex-turn-state was lost"},
+    ),
+    Mutant(
+        "empties replayed reasoning summaries",
+        on_request("[i.update(summary=[]) for i in items if i.get('type') == 'reasoning']"),
+        {"WIRE.codex-request-intact": r"input\[reasoning\].summary\[summary_text\] was lost"},
+    ),
+    Mutant(
         "drops namespace tools",
         on_request("body['tools'] = [t for t in body['tools'] if t['type'] != 'namespace']"),
         {"WIRE.tool-definitions": r"tools\[mcp__notes/find_note\] was lost"},

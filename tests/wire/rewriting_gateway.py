@@ -36,7 +36,7 @@ def to_provider(body):
         if "call_id" in item:
             item["call_id"] = item["call_id"].removesuffix("_r")
         items.append(item)
-    dropped = ("type", "generate", "previous_response_id", "client_metadata", "tool_choice")
+    dropped = ("type", "generate", "previous_response_id", "tool_choice")
     body = {key: value for key, value in body.items() if key not in dropped}
     if "prompt_cache_key" in body:
         body["prompt_cache_key"] = f"user-1:{body['prompt_cache_key']}"
@@ -94,11 +94,13 @@ async def events_of(reply):
 
 async def over_http(request):
     async with await ask(request, request.path.removeprefix("/v1"), await request.json()) as reply:
-        if reply.content_type != "text/event-stream":
-            return web.json_response(await reply.json(), status=reply.status)
         kept = {
-            name: value for name, value in reply.headers.items() if name.lower().startswith(("x-", "openai-"))
+            name: value
+            for name, value in reply.headers.items()
+            if name.lower().startswith(("x-", "openai-", "retry-after"))
         }
+        if reply.content_type != "text/event-stream":
+            return web.json_response(await reply.json(), status=reply.status, headers=kept)
         answer = web.StreamResponse(headers={**kept, "Content-Type": "text/event-stream"})
         await answer.prepare(request)
         async with aclosing(events_of(reply)) as events:

@@ -74,7 +74,7 @@ def _label(element: Any) -> str:
     return " ".join(str(element[key]) for key in ("role", "type") if key in element)
 
 
-def plain_items(items: Iterable[Json]) -> list[Json]:
+def plain_items(items: Iterable[Json], *, to_client: bool = False) -> list[Json]:
     """Items with their equivalent spellings made one. Call ids may be renamed, if consistently."""
     call_numbers: dict[str, int] = {}
     plain = []
@@ -83,6 +83,9 @@ def plain_items(items: Iterable[Json]) -> list[Json]:
         fields = dict(sorted(fields.items()))
         if fields["type"] not in _ITEMS_THAT_NEED_STATUS:
             fields.pop("status", None)
+        if fields.get("encrypted_content") and (to_client or fields["type"] in ("reasoning", "compaction")):
+            # A gateway may wrap a seal for the client. The provider verifies these two when they return.
+            fields["encrypted_content"] = "sealed"
         if call_id := fields.get("call_id"):
             fields["call_id"] = call_numbers.setdefault(str(call_id), len(call_numbers))
         if isinstance(arguments := fields.get("arguments"), str):

@@ -159,6 +159,22 @@ async def test_rate_limit_is_retryable(codex: Codex, gateway: Gateway) -> None:
     await assert_recovers(codex, gateway, failing("rate_limit_exceeded", "Please try again in 1ms."))
 
 
+@contract("WIRE.retry-after-survives", transports=["http"])
+async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A 429 keeps its Retry-After header, unless the gateway waits and retries by itself.
+
+    Codex waits and goes on where the header is present, and gives the turn up where it is not.
+    """
+    official.will(refuse(429, "rate_limit_exceeded", type="requests").with_headers({"Retry-After": "1"}))
+    thread = await scripted.start_thread(via=gateway)
+
+    answer = await thread.send(thread.request(thread.ask("ASK-1")))
+
+    assert official.requests, f"The request never reached the provider: {answer}"
+    retried = answer.completed and len(official.requests) > 1
+    assert retried or "retry-after" in answer.headers, "The provider's 429 arrived without its Retry-After."
+
+
 @contract("WIRE.rejected-key-is-visible")
 async def test_rejected_key_is_visible(scripted: Scripted, gateway: Gateway) -> None:
     """When the provider rejects the key, the client gets an error, and not an answer or an empty stream."""

@@ -29,7 +29,7 @@ async def test_calls_stay_paired(client: Client, gateway: Gateway, official: Pro
 async def test_credentials(client: Client, gateway: Gateway, official: Provider, relay: Provider) -> None:
     """In every scenario, a provider's key reaches only that provider, and the client's key reaches none.
 
-    Whoever runs a relay can use any credential that reaches it. Error messages end up in bug reports.
+    Whoever runs a relay can use any credential that reaches it. Logs and error messages end up in bug reports.
     """
     thread = await client.start_thread(via=gateway)
     await thread.try_turn("ASK-1")

@@ -14,6 +14,7 @@ from codex_compat.api import (
     message,
     run_tool,
     say,
+    think,
 )
 from codex_compat_contracts.stories import assert_answered
 from codex_compat_contracts.wire import samples
@@ -54,11 +55,32 @@ async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Pr
     await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), **samples.REQUEST_FIELDS))
 
 
+@contract("WIRE.client-metadata")
+async def test_client_metadata(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """`client_metadata` arrives. It names the thread, and on a socket it stands in for the request's headers.
+
+    Without it a turn loses the server that holds its cache, and a further gateway cannot find its history.
+    """
+    thread = await scripted.start_thread(via=gateway)
+    body = thread.request(thread.ask("ASK-1"))
+    body["client_metadata"]["x-codex-turn-state"] = "STATE-1"
+
+    assert (answer := await thread.send(body)).completed, f"The request failed: {answer}"
+
+    # A gateway may give threads ids of its own, and move a value into the header that it stands for.
+    request = official.last_request
+    arrived = {*(request.body.get("client_metadata") or {}), *(name.lower() for name in request.headers)}
+    lost = (name for name in body["client_metadata"] if not {name, name.replace("_", "-")} & arrived)
+    assert_same((f"client_metadata.{name} was lost" for name in lost), "the provider")
+
+
 @contract("WIRE.tool-definitions")
 async def test_tool_definitions(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every kind of tool arrives whole. Otherwise MCP tools, patching or search vanish behind a 200."""
     thread = await scripted.start_thread(via=gateway)
-    await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), tools=samples.TOOLS))
+    await assert_arrives(
+        thread, official, thread.request(thread.ask("ASK-1"), tools=samples.TOOLS, parallel_tool_calls=True)
+    )
 
 
 @contract("WIRE.tools-as-input-items")
@@ -155,7 +177,7 @@ async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, officia
 @contract("WIRE.codex-request-intact", transports=["http"])
 async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """What this version of Codex really sends arrives whole, so a field that is new in a release is covered."""
-    official.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
+    official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), say("ANSWER-1"))
     settings = {
         "model_reasoning_effort": "high",
         "model_reasoning_summary": "detailed",

@@ -52,14 +52,7 @@ async def test_output_items(scripted: Scripted, gateway: Gateway, official: Prov
 
     answer = await relayed(scripted, gateway, await as_offered(scripted, gateway, items))
 
-    # A gateway may wrap a seal, as long as it unwraps it on the way back.
-    sent, got = (
-        [
-            {**item, "encrypted_content": bool(item.get("encrypted_content")) or None}
-            for item in plain_items(side)
-        ]
-        for side in (items, answer.items)
-    )
+    sent, got = (plain_items(side, to_client=True) for side in (items, answer.items))
     assert_same(differences("output", sent, got), "the client")
 
 

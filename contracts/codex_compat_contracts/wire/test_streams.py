@@ -15,7 +15,9 @@ from codex_compat.api import (
 from codex_compat_contracts.stories import assert_answered, control_turn
 from codex_compat_contracts.wire.samples import AWKWARD_TEXT
 
-LONG_ANSWER = "ANSWER-1 is long enough to need several deltas."
+LONG_ANSWER = "ANSWER-1" + " goes on and on," * 8
+# A gateway that regroups deltas may hold back the last few, so several go out before a gate.
+EARLY_DELTAS = 5
 LAST_ITEM = "response.output_item.done"
 
 LEGAL_STREAMS = {
@@ -36,10 +38,12 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
 
     Behind a buffer the user sees nothing for minutes, and Codex's idle timeout fails long answers.
     """
-    official.will(say(LONG_ANSWER).held(gate := Gate()))
+    official.will(say(LONG_ANSWER).held(gate := Gate(count=EARLY_DELTAS)))
     running = (await client.start_thread(via=gateway)).begin("ASK-1")
 
-    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    await running.until(
+        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
+    )
     gate.release()
 
     assert_answered(await running.finish(), LONG_ANSWER)
@@ -48,12 +52,14 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
 @contract("WIRE.split-character")
 async def test_split_character(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A character that is split between two reads arrives whole, so Chinese text and code stay intact."""
-    text = "ANSWER-1 begins, and then 汉字 follows."
-    official.will(say(text).held(gate := Gate(inside="汉")))
+    text = f"{LONG_ANSWER} until 汉字 follows."
+    official.will(say(text).held(gate := Gate(count=EARLY_DELTAS, inside="汉")))
     running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
 
-    # Once the first delta is through, the gateway has read up to the middle of the character.
-    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    # Once any text is through, the gateway has read up to the middle of the character.
+    await running.until(
+        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
+    )
     gate.release()
 
     turn = await running.finish()
@@ -164,7 +170,9 @@ async def test_retry_never_duplicates(scripted: Scripted, gateway: Gateway, offi
         say("ANSWER-1").ended("reset", after=LAST_ITEM).held(gate := Gate(LAST_ITEM)), say("ANSWER-2")
     )
     running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
-    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    await running.until(
+        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
+    )
 
     gate.release()
 
@@ -203,10 +211,14 @@ async def test_leaving_cancels_stalled(scripted: Scripted, gateway: Gateway, sce
 @contract("WIRE.turn-after-interrupt")
 async def test_turn_after_interrupt(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """After the user interrupts a turn, the next one gets its own answer and none of the old one."""
-    official.will(say(LONG_ANSWER, to="ASK-1").held(gate := Gate()), say("ANSWER-2", to="ASK-2"))
+    official.will(
+        say(LONG_ANSWER, to="ASK-1").held(gate := Gate(count=EARLY_DELTAS)), say("ANSWER-2", to="ASK-2")
+    )
     thread = await codex.start_thread(via=gateway)
     running = thread.begin("ASK-1")
-    await running.until(lambda turn: turn.streamed, "The first delta did not reach the client")
+    await running.until(
+        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
+    )
     await thread.interrupt(running)
     await running.finish()
     gate.release()

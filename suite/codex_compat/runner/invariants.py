@@ -13,13 +13,7 @@ EVENT_ORDER = "WIRE.event-order"
 CALLS_PAIRED = "WIRE.calls-stay-paired"
 CREDENTIALS = "WIRE.credentials-stay-with-owner"
 NO_EXTRA_GENERATION = "WIRE.no-unrequested-generation"
-
-CLAIMS = {
-    EVENT_ORDER: "Every stream that a client gets opens and closes its items in order, and ends once.",
-    CALLS_PAIRED: "Every request that a provider gets has each tool call with its result.",
-    CREDENTIALS: "No credential reaches anyone but its owner.",
-    NO_EXTRA_GENERATION: "No provider generates an answer that no client asked for.",
-}
+IDS = (EVENT_ORDER, CALLS_PAIRED, CREDENTIALS, NO_EXTRA_GENERATION)
 
 # A shorter client key, such as "x", could occur in a request by chance.
 _SHORTEST_SECRET = 8
@@ -109,6 +103,10 @@ def _leaks(traffic: Traffic, credentials: Mapping[str, str]) -> Iterator[str]:
             for secret, name in secrets.items():
                 if secret in text and name != f"key of {exchange.provider}":
                     yield f"The {name} reached provider '{exchange.provider}' in {place}."
+    for secret, name in secrets.items():
+        # A gateway may well print its own token, as in the address of its dashboard.
+        if name.startswith("key of") and secret.decode() in traffic.subject_output:
+            yield f"The {name} was written to the gateway's log."
     for call in traffic.calls:
         answer = orjson.dumps([call.answer_headers, call.text, call.events])
         for secret, name in secrets.items():

@@ -173,7 +173,7 @@ class Run:
         return shlex.join(["codex-compat", "verify", *words, "-k", case.key])
 
     def _judged(self, result: Result, *, complete: bool) -> Result:
-        if result.contract in invariants.CLAIMS:
+        if result.contract in invariants.IDS:
             result = msgspec.structs.replace(result, invariant=True)
         return self._plan.baseline.judge(result, complete=complete) if self._plan.baseline else result
 
@@ -192,7 +192,7 @@ class Run:
                 result = case.result(
                     "not-run", "The run ended first." if node in runnable else "Not selected."
                 )
-            if case.contract in invariants.CLAIMS and case.transport:
+            if case.contract in invariants.IDS and case.transport:
                 result = judge_invariant(result, sightings.get((case.contract, case.client, case.transport)))
             results.append(self._judged(result, complete=complete))
         return (*results, *(plan.baseline.orphans(results) if plan.baseline else ()))

@@ -18,6 +18,7 @@ class Traffic:
     # What providers got from the subject, and what they got straight from a client.
     exchanges: list[Exchange]
     direct: list[Exchange]
+    subject_output: str = ""
 
     @classmethod
     def on(cls, bench: Bench) -> "Traffic":
@@ -28,6 +29,7 @@ class Traffic:
             read_calls(bench.relay.recordings),
             [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
             [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
+            bench.subject.output(),
         )
 
     def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:
