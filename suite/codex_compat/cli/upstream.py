@@ -35,6 +35,7 @@ def command(
     import asyncio
     import signal
     import socket
+    import sys
 
     from codex_compat_upstream.provider import Provider
     from codex_compat_upstream.replies import say
@@ -60,4 +61,9 @@ def command(
             click.echo(f"Serving {provider.url}")
             await stop.wait()
 
-    asyncio.run(serve())
+    if sys.platform == "win32":
+        asyncio.run(serve())
+    else:
+        import uvloop
+
+        uvloop.run(serve())
