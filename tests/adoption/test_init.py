@@ -1,0 +1,82 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from codex_compat.errors import HarnessError
+from codex_compat.scaffold.origin import only_on_this_machine, requirement_for, source_in
+from tests.running import compat
+
+PROJECT = Path("/project")
+GIT = {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_init_overwrites_nothing(tmp_path):
+    (tmp_path / "noxfile.py").write_text("# theirs")
+    (tmp_path / "codex-compat.toml").write_text("# theirs")
+
+    first = compat(tmp_path, "init")
+    written = contents(tmp_path)
+    second = compat(tmp_path, "init", "--from", "git+https://example.invalid/other")
+
+    assert (first.status, second.status) == (0, 0)
+    assert written[tmp_path / "noxfile.py"] == written[tmp_path / "codex-compat.toml"] == b"# theirs"
+    assert b"nox -f noxfile_compat.py -s verify" in written[tmp_path / ".github/workflows/codex-compat.yml"]
+    assert "wrote" not in second.output
+    assert contents(tmp_path) == written
+
+
+def test_the_generated_noxfile_runs(tmp_path):
+    assert compat(tmp_path, "init").status == 0
+    # This environment stands for the one that nox would make, which takes a download.
+    nox = [sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", "verify"]
+    programs = {"PATH": str(Path(sys.executable).parent)}
+
+    done = subprocess.run(
+        [*nox, "--", "-k", "WIRE.turn:scripted:http"],
+        cwd=tmp_path,
+        env=programs,
+        capture_output=True,
+        text=True,
+    )
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    report = json.loads((tmp_path / "reports/runs/example-gateway/report.json").read_text())
+    assert "pass" in {result["verdict"] for result in report["results"]}
+
+
+@pytest.mark.parametrize(
+    ("record", "requirement", "local"),
+    [
+        ({"url": "file:///project/vendor/c.whl"}, "./vendor/c.whl", False),
+        ({"url": "file:///my%20files/%E4%B8%8B%E8%BD%BD/c.whl"}, "/my files/下载/c.whl", True),
+        ({"url": "file:///src/c", "vcs_info": GIT}, "codex-compat @ git+file:///src/c@abc123", True),
+        (
+            {"url": "https://me:token@a.invalid/c", "vcs_info": GIT},
+            "codex-compat @ git+https://a.invalid/c@abc123",
+            False,
+        ),
+        (
+            {"url": "ssh://git@a.invalid/c", "vcs_info": GIT},
+            "codex-compat @ git+ssh://git@a.invalid/c@abc123",
+            False,
+        ),
+    ],
+)
+def test_the_noxfile_installs_from_where_this_copy_came(record, requirement, local):
+    assert requirement_for(source_in(json.dumps(record)), PROJECT) == requirement
+    assert only_on_this_machine(requirement) == local
+
+
+def test_the_bare_name_is_never_installed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HarnessError, match="Give --from"):
+        source_in(None)
+    with pytest.raises(HarnessError, match="neither a file nor a URL"):
+        requirement_for("codex-compat", tmp_path)

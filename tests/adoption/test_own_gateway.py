@@ -1,0 +1,80 @@
+"""docs/verify-your-gateway.md, from the smallest profile to a failure that is understood."""
+
+import shutil
+import sys
+
+import pytest
+
+from codex_compat.doctor.checkup import Checkup
+from codex_compat.runner.options import RunOptions
+from tests.adoption.examples import SUBJECTS, blocks, example, on_path, save
+from tests.running import compat, verify
+
+GUIDE = "verify-your-gateway.md"
+SMALLEST = example("my-gateway")
+REFERENCE = [sys.executable, "-m", "codex_compat_reference.gateway", "serve"]
+
+
+def test_the_smallest_profile_is_enough_for_every_core_contract(tmp_path):
+    environment = {"PATH": on_path(tmp_path, REFERENCE)}
+
+    # The other WebSocket cases ask no more of a profile than their HTTP twins.
+    run = verify(
+        tmp_path, "--target", save(tmp_path, SMALLEST), "-k", "not :websocket or WIRE.turn:", env=environment
+    )
+
+    assert run.status == 0, run.output
+    assert [result for result in run.having("not-run") if result["transport"] != "websocket"] == []
+    assert {result["transport"] for result in run.having("pass")} >= {"http", "websocket"}
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="The guide's gateway needs Node.")
+def test_the_guides_gateway_passes_until_a_fault_is_planted(tmp_path):
+    shutil.copy(SUBJECTS / "gateway.mjs", tmp_path)
+    profile, arguments = tmp_path / "codex-compat.toml", ["--target", "codex-compat.toml"]
+    profile.write_text(example("my-gateway", GUIDE))
+    doctor = compat(tmp_path, "doctor", *arguments)
+    assert doctor.status == 0, doctor.output
+    assert 'capabilities = ["zstd", "compact-endpoint"]' in doctor.output
+
+    profile.write_text(example("my-gateway", GUIDE) + 'FAULT = "1"')
+    run = compat(tmp_path, "verify", *arguments, "-k", "CL02.plain-history-follows-switch")
+
+    assert run.status == 1
+    assert blocks(GUIDE, "text")[0] in run.output
+
+
+async def checkup(folder, profile):
+    findings = []
+    await Checkup(RunOptions(str(save(folder, profile)), scratch=str(folder)), findings.append).run()
+    return findings
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "check", "advice"),
+    [
+        ("capabilities", "capabilites", "profile", "Did you mean 'capabilities'"),
+        ('["my-gateway",', '["sh", "-c", "echo > log",', "start", "only ${state}"),
+        ("${provider.key}", "some-key", "turn", "did not get its key"),
+        ("${provider.url}", "${provider.url}/v1", "turn", "asked the provider for /v1/v1/responses"),
+        ("${provider.url}", "http://127.0.0.1:${port.unused}", "turn", "No request reached a provider"),
+        ("${port}/v1", "${port}", "turn", "`base_url` plus /responses"),
+        ("${provider.", "${official.", "switch", "went to the other provider"),
+        ("# optional", "", "websocket", "take it out of `capabilities`"),
+    ],
+)
+async def test_the_doctor_says_what_to_fix(tmp_path, monkeypatch, right, wrong, check, advice):
+    monkeypatch.setenv("PATH", on_path(tmp_path))
+    profile = SMALLEST if check in ("profile", "websocket") else example("with-a-variant")
+
+    findings = await checkup(tmp_path, profile.replace(right, wrong))
+
+    first = next(finding for finding in findings if finding.standing == "fix")
+    assert first.check == check, findings
+    assert advice in first.detail + first.advice, findings
+
+
+def test_the_doctor_exits_2_if_there_is_something_to_fix(tmp_path):
+    done = compat(tmp_path, "doctor", "--codex", "/bin/true")
+    assert done.status == 2
+    assert "does not answer --version as Codex does" in done.output
