@@ -33,11 +33,18 @@ class StandIns:
     relay: ToThePoint
     folder: Path
 
-    async def live(self, *arguments, official=("--official-key-env", "OFFICIAL_KEY"), env=None):
+    @property
+    def keys(self):
+        return {"OFFICIAL_KEY": self.official.key, "RELAY_KEY": self.relay.key}
+
+    def arguments(self, official=("--official-key-env", "OFFICIAL_KEY")):
         urls = ["--official-url", self.official.url, "--relay-url", self.relay.url]
-        keys = {"OFFICIAL_KEY": self.official.key, "RELAY_KEY": self.relay.key, **(env or {})}
-        options = [*urls, *official, "--relay-key-env", "RELAY_KEY", "--timeout", "60", "--out", "out"]
-        return await asyncio.to_thread(compat, self.folder, "live", *options, *arguments, env=keys)
+        return ["live", *urls, *official, "--relay-key-env", "RELAY_KEY", "--timeout", "60", "--out", "out"]
+
+    async def live(self, *more, **credential):
+        return await asyncio.to_thread(
+            compat, self.folder, *self.arguments(**credential), *more, env=self.keys
+        )
 
     def written(self):
         return "".join(file.read_text() for file in (self.folder / "out").rglob("*") if file.is_file())

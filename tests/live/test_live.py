@@ -1,11 +1,14 @@
+import asyncio
 import json
+import os
+import signal
 
 import pytest
 
-from codex_compat_upstream.replies import refuse, run_tool, say
+from codex_compat_upstream.replies import Gate, refuse, run_tool, say
 from tests.mutants.model import Mutant
 from tests.mutants.test_mutants import mutated_profile
-from tests.running import compat
+from tests.running import COMMAND, compat
 
 OUTGOING = "        self.record.provider = self.provider.name\n"
 
@@ -120,6 +123,21 @@ async def test_a_rate_limit_leaves_the_case_unjudged(stand_ins):
 
     assert run.status == 2
     assert "'official' could not serve the run" in run.having("error")[0]["message"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+async def test_an_interrupted_run_says_what_did_not_run(stand_ins, tmp_path, stop):
+    stand_ins.official.will(say("ready"), say("kept").held(gate := Gate()))
+    process = await asyncio.create_subprocess_exec(
+        *COMMAND, *stand_ins.arguments(), "--yes", cwd=tmp_path, env=os.environ | stand_ins.keys
+    )
+    async with asyncio.timeout(120):
+        await gate.reached.wait()
+        process.send_signal(stop)
+        assert await process.wait() == 2
+
+    report = json.loads((tmp_path / "out/report.json").read_text())
+    assert report["interrupted"] and {it["verdict"] for it in report["results"]} == {"not-run"}
 
 
 async def test_a_providers_tool_call_never_reaches_codex(stand_ins):

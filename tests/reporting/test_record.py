@@ -66,6 +66,12 @@ def test_a_pass_does_not_undo_a_failure_of_the_same_build(tmp_path):
     assert record["scenarios"][0]["doubt"] == "unsteady"
 
 
+def test_a_failure_whose_contract_was_removed_stays_in_the_summary(tmp_path):
+    record_of(tmp_path, BROKEN, run_of(case("TR05.b"), contracts_sha256="f"))
+
+    assert "no passing retest: 1." in (tmp_path / "record/record.md").read_text()
+
+
 def test_filtered_runs_of_one_build_add_up(tmp_path):
     halves = [case("CL02.a"), case("CL02.b", "not-run")], [case("CL02.a", "not-run"), case("CL02.b")]
 

@@ -147,7 +147,9 @@ class Forwarder:
             text = self._hidden(await answer.text(errors="replace"))
             passage.error = "" if answer.status == 200 else text[:600]
             kind = "response.completed" if answer.status == 200 else "error"
-            self._inspect([{"type": kind, "response": json_object(text)}], text, passage)
+            # A stream may be mislabelled as JSON.
+            events = SseReader().feed(text.encode()) or [{"type": kind, "response": json_object(text)}]
+            self._inspect(events, text, passage)
             return web.Response(status=answer.status, headers=headers, body=text.encode())
         response, reader = web.StreamResponse(headers=headers), SseReader()
         await response.prepare(request)

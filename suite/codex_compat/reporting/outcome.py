@@ -118,11 +118,14 @@ def headline(report: Report) -> Headline:
         return Headline("error", "Could not judge", f"{counted(counts['error'], 'harness error')}. {passed}")
     if not reached_subject(report):
         return Headline("error", "Nothing judged", "No case ran, so nothing is known about the subject.")
-    if counts["not-run"]:
-        return Headline("not-run", "Partial run", f"{passed} {counts['not-run']} did not run.")
     if counts["known-failure"]:
-        known = counted(counts["known-failure"], "known failure")
-        return Headline("known-failure", "No new failures", f"{passed} The baseline accepts {known}.")
+        passed += f" The baseline accepts {counted(counts['known-failure'], 'known failure')}."
+    if counts["not-run"]:
+        return Headline(
+            "not-run", "Partial run", f"{passed} {counted(counts['not-run'], 'case')} did not run."
+        )
+    if counts["known-failure"]:
+        return Headline("known-failure", "No new failures", passed)
     if counts["unsupported"]:
         return Headline("pass", "Passed", f"{passed} The rest need capabilities that are not claimed.")
     return Headline("pass", "Passed", passed)

@@ -45,11 +45,13 @@ class Page:
         statuses = [item.status for item in record.real_environment]
         failed = statuses.count("failed") + statuses.count("attested-failing")
         elsewhere = [str(run.number) for run in record.runs if run.differs_in]
+        unresolved = sum((it.first, *it.retests)[-1].verdict != "pass" for it in record.first_failures)
         lines = [
             record.partial and page["partial"],
             page["verified"].format(names=self._list(verified)) if verified else page["nothing_verified"],
             others and page["not_verified"].format(names=self._list(others)),
             page["counts"].format(counts=self._counts(record.counts)),
+            unresolved and page["unresolved"].format(cases=unresolved),
             page["open_items"].format(open=statuses.count("open"), total=len(statuses)),
             failed and page["failed_items"].format(failed=failed),
             elsewhere and page["other_builds"].format(numbers=self._list(elsewhere)),
