@@ -42,6 +42,7 @@ REFUSALS = [
     (BASE + "x = " + "[" * 40 + "]" * 40, "limit of 32"),
     (BASE + "x = " + "[" * 100_000, "limit of 32"),
     (BASE + "#" * 2**20, "over the limit"),
+    (BASE + 'model =\xa0"m"', r"model =\xa0"),
     (BASE + "name = 1", "not valid TOML"),
     ('name = "g"\nbase_url = "u"', "'command' is missing"),
     ('name = "g"\ncommand = ["g"]', "'base_url' is missing"),

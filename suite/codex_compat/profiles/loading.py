@@ -62,7 +62,7 @@ def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
     except RecursionError:
         raise ValueError(f"values nest deeper than the limit of {MAX_NESTING}") from None
     except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"this is not valid TOML: {error}") from None
+        raise ValueError(f"this is not valid TOML: {error}{_quoted_line(raw, str(error))}") from None
     profile = _convert(table)
     if variant is not None:
         _require_known("variant", variant, profile.variants)
@@ -75,6 +75,12 @@ def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
     _check_placeholders(profile)
     _check_cycles(profile)
     return profile
+
+
+def _quoted_line(raw: bytes, complaint: str) -> str:
+    """With escapes, since the cause is often invisible, like a pasted no-break space."""
+    found = re.search(r"at line (\d+)", complaint)
+    return "\n  " + repr(raw.decode().split("\n")[int(found[1]) - 1][:100]) if found else ""
 
 
 def _check_values(value: Any, room: int) -> None:

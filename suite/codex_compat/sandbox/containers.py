@@ -174,7 +174,7 @@ def _copy_input(stdin: int, connection: socket.socket) -> None:
 
 def _copy_output(connection: socket.socket, stdout: int, stderr: int) -> None:
     with connection, os.fdopen(stdout, "wb") as out, os.fdopen(stderr, "wb") as err:
-        for stream, chunk in frames_iter(connection, tty=False):
+        for stream, chunk in frames_iter(connection, tty=False):  # type: ignore[no-untyped-call]
             sink = out if stream == STDOUT else err
             sink.write(chunk)
             sink.flush()

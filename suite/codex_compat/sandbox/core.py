@@ -122,7 +122,7 @@ def _lay_out(scratch: Path, name: str, shown: Sequence[Path], *, private_tmp: bo
         # A program's libraries lie beside its folder.
         shown = [*shown, *(path for each in os.get_exec_path() for path in (Path(each), Path(each).parent))]
     # A checkout, and so this very program, can lie in a Codex home: Codex keeps its worktrees there.
-    needed = {Path(path).resolve() for path in (*shown, sys.prefix, sys.base_prefix, *sys.path) if path}
+    needed = {path.resolve() for path in (*shown, *map(Path, (sys.prefix, sys.base_prefix, *sys.path)))}
     inside = (
         path
         for path in needed - set(hidden)

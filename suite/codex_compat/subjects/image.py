@@ -22,7 +22,7 @@ class ImageSubject(Subject):
     def identity(self) -> tuple[str, str | None]:
         name = self.fill(self.profile.image or "")
         try:
-            image = engine().inspect_image(name)
+            image = engine().inspect_image(name)  # type: ignore[no-untyped-call]
         except NotFound:
             raise HarnessError(
                 f"The Docker engine has no image '{name}'. Build it or `docker pull` it first."
