@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from codex_compat.results import Result
+from codex_compat.results import Report, Result
 
 FEATURE = "LIVE"
 
@@ -21,3 +21,7 @@ LONG = replace(
     message="It runs only with --long-context.",
     claim="The relay's model answers from both ends of a long input that was not compacted.",
 )
+
+
+def is_live(report: Report) -> bool:
+    return any(result.feature == FEATURE for result in report.results)

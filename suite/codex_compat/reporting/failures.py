@@ -28,6 +28,8 @@ def pointers(result: Result, out: Path | None = None) -> list[str]:
     lines = [f"known     {reason}" for reason in reasons(result)]
     if result.evidence:
         lines.append(f"evidence  {(out or Path()) / result.evidence}/")
+    if kept := result.notes.get("kept files"):
+        lines.append(f"kept      {kept}")
     if result.rerun:
         lines.append(f"rerun     {result.rerun}")
     return lines

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.comparison import compare
 from codex_compat.reporting.failures import MAX_MESSAGE, reasons
-from codex_compat.reporting.text import clipped, printable
+from codex_compat.reporting.text import clipped, gist, printable
 from codex_compat.results import Moment, Report
 
 PAGE = Path(__file__).with_name("page")
@@ -19,16 +19,16 @@ MAX_MOMENTS = 120
 FULL_DETAIL_CASES = 1000
 MAX_OPEN_SCENARIOS = 3
 URGENT_FIRST = ("fail", "error", "known-failure", "pass", "not-run", "unsupported")
+TEMPLATES = Environment(
+    loader=FileSystemLoader(PAGE),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 def render_html(report: Report) -> str:
-    environment = Environment(
-        loader=FileSystemLoader(PAGE),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
     style, script = ((PAGE / name).read_text(encoding="utf-8") for name in ("report.css", "filters.js"))
     features = outcome.features(report)
     groups = {name: sorted(group, key=_urgency) for name, group in grid.scenarios(report.results).items()}
@@ -37,7 +37,7 @@ def render_html(report: Report) -> str:
     scenarios = [scenario for _, group in sections for scenario in group]
     broken = [scenario for scenario in scenarios if scenario.worst in ("fail", "error")]
     columns, places = _layout(grid.columns(report.results), scenarios)
-    page = environment.get_template("report.html.j2").render(
+    page = TEMPLATES.get_template("report.html.j2").render(
         report=report,
         headline=outcome.headline(report),
         counts=outcome.count(result.verdict for result in report.results),
@@ -53,6 +53,7 @@ def render_html(report: Report) -> str:
         max_moments=MAX_MOMENTS,
         compare=compare,
         reasons=reasons,
+        gist=gist,
         lanes=_lanes,
         clipped=lambda text: clipped(text, MAX_MESSAGE),
         style=Markup(style),

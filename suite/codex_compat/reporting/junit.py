@@ -4,7 +4,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from codex_compat.reporting import outcome
 from codex_compat.reporting.failures import explanation
-from codex_compat.reporting.text import clipped, printable
+from codex_compat.reporting.text import gist, printable
 from codex_compat.results import Report
 
 # Only a pass is left bare, so nothing else can read as green.
@@ -27,7 +27,7 @@ def render_junit(report: Report) -> str:
         case = _add(suite, "testcase", classname=result.feature, name=result.label)
         case.set("time", f"{result.seconds:.3f}")
         if tag := TAGS.get(result.verdict):
-            summary = clipped(result.message.partition("\n")[0], 300)
+            summary = gist(result.message, 300)
             detail = _add(case, tag, message=f"{result.verdict}: {summary}")
             detail.text = printable(explanation(result))
     if outcome.exit_code(report) == 2 and suite.find("testcase/error") is None:

@@ -8,6 +8,7 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
+from codex_compat.live import cases as live
 from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.baseline import ways_of, without_baseline
 from codex_compat.reporting.changes import changes
@@ -32,6 +33,8 @@ def render_matrix(runs: Sequence[Report], command: str) -> str:
         subjects = [series for series in by_subject if series[0].subject.kind == kind]
         if subjects:
             blocks += [f"## {kind.capitalize()}s", markdown_table(*_overview(subjects))]
+            if len({run.contracts_sha256 for series in subjects for run in series} - {""}) > 1:
+                blocks.append("These runs did not all use the same contracts.")
             blocks += _codex_changes(subjects)
             blocks += _failing_scenarios([series[-1] for series in subjects])
     return "\n\n".join(blocks) + "\n"
@@ -62,6 +65,8 @@ def _by_subject(runs: Sequence[Report]) -> list[list[Report]]:
     """Each subject's runs, oldest Codex first, with baselines looked through."""
     found: dict[str, dict[str, Report]] = defaultdict(dict)
     for run in runs:
+        if live.is_live(run):
+            raise HarnessError("The table is made of `verify` runs. A `live` run belongs in a record.")
         if run.codex_version in found[run.subject.title]:
             raise HarnessError(
                 f"Two runs are of {run.subject.title} with Codex {run.codex_version}. Merge them, or give one."
@@ -86,7 +91,7 @@ def _cell(feature: outcome.Feature) -> str:
     if feature.standing == "failed":
         return f"✕ {sum(counts.get(verdict, 0) for verdict in outcome.FAILED)} of {total} fail"
     if feature.standing == "incomplete":
-        return f"{counts.get('pass', 0)} of {total} pass"
+        return outcome.describe_counts(counts)
     return "✓ verified" if feature.standing == "verified" else "unsupported"
 
 
@@ -124,7 +129,8 @@ def _failing_scenarios(runs: Sequence[Report]) -> list[str]:
         for contract in failing
     ]
     table = markdown_table(["Scenario", *(run.subject.title for run in runs)], rows)
-    return ["### Scenarios that fail with the newest Codex", table] if rows else []
+    key = "✕ fails and ✓ passes, in every case that the subject supports unless a count says otherwise."
+    return ["### Scenarios that fail with the newest Codex", key, table] if rows else []
 
 
 def _scenario_cell(cases: Sequence[Result]) -> str:

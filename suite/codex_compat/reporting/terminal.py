@@ -8,7 +8,7 @@ import click
 
 from codex_compat.reporting import outcome
 from codex_compat.reporting.failures import MAX_MESSAGE, context_diff, pointers
-from codex_compat.reporting.text import clipped, printable
+from codex_compat.reporting.text import clipped, gist, printable
 from codex_compat.results import Report, Result, Verdict
 
 __all__ = ["print_result", "print_summary", "printable", "show"]
@@ -40,7 +40,7 @@ def show(text: str, *, indent: int = 0, colour: str | None = None, bold: bool = 
 def print_result(result: Result) -> None:
     click.secho(f"{result.verdict.upper():<14}", fg=COLOURS[result.verdict], nl=False)
     if result.verdict in ("unsupported", "not-run"):
-        detail = clipped(result.message.partition("\n")[0], 100)
+        detail = gist(result.message, 100)
     else:
         detail = "" if result.invariant else f"{result.seconds:.1f}s"
     show(f"{result.label}  {detail}".rstrip())

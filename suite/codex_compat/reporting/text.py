@@ -17,6 +17,13 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text) - limit} more characters)"
 
 
+def gist(message: str, limit: int) -> str:
+    """The first line, or the whole message on one line if that only introduces a list."""
+    first, *rest = message.split("\n")
+    line = f"{first} {'; '.join(map(str.strip, rest))}" if first.endswith(":") else first
+    return line if len(line) <= limit else f"{line[:limit]}…"
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 

@@ -86,10 +86,6 @@ def make_record(
     )
 
 
-def _is_live(report: Report) -> bool:
-    return any(result.feature == live.FEATURE for result in report.results)
-
-
 def _basis(reports: Sequence[Report], attestations: Sequence[Attestation]) -> Report:
     """The run that fixes the record's build and contracts."""
     newest = reports[-1]
@@ -110,13 +106,15 @@ def _basis(reports: Sequence[Report], attestations: Sequence[Attestation]) -> Re
                 f"The attestation of {attestation.item} is about another build: it differs in "
                 f"{', '.join(different)}."
             )
-    of_contracts = (it for it in reversed(reports) if it.subject == newest.subject and not _is_live(it))
+    of_contracts = (it for it in reversed(reports) if it.subject == newest.subject and not live.is_live(it))
     return next(of_contracts, newest)
 
 
 def _recorded(number: int, report: Report, basis: Report) -> RecordedRun:
     different = (
-        build_differences(report.subject, basis.subject) if _is_live(report) else differences(report, basis)
+        build_differences(report.subject, basis.subject)
+        if live.is_live(report)
+        else differences(report, basis)
     )
     return RecordedRun(
         number=number,

@@ -6,7 +6,7 @@ from codex_compat.reporting.markdown import SIGNATURE
 from codex_compat.reporting.outcome import BUILT_IN_FEATURES
 from codex_compat.reporting.record.model import Attempt, RealItem, Record, RecordedRun, Scenario
 from codex_compat.reporting.record.words import words_in
-from codex_compat.reporting.text import clipped, markdown_table, markdown_text
+from codex_compat.reporting.text import gist, markdown_table, markdown_text
 from codex_compat.results import Verdict
 
 MAX_CELL = 300
@@ -118,7 +118,7 @@ class Page:
         rows = [
             [
                 failure.case,
-                f"{self._attempt(failure.first)} — {_gist(failure.first.message)}",
+                f"{self._attempt(failure.first)} — {gist(failure.first.message, MAX_CELL)}",
                 "; ".join(map(self._attempt, failure.retests)) or self._page["not_retested"],
                 failure.first.evidence or "",
             ]
@@ -160,7 +160,9 @@ class Page:
     def _scenario(self, scenario: Scenario) -> list[str]:
         words = self._words
         remark = (
-            " ".join(scenario.reasons) if scenario.verdict == "known-failure" else _gist(scenario.message)
+            " ".join(scenario.reasons)
+            if scenario.verdict == "known-failure"
+            else gist(scenario.message, MAX_CELL)
         )
         return [
             scenario.contract,
@@ -170,7 +172,3 @@ class Page:
             words["verdicts"][scenario.verdict],
             words["doubts"][scenario.doubt] if scenario.doubt else remark,
         ]
-
-
-def _gist(message: str) -> str:
-    return clipped(message.partition("\n")[0], MAX_CELL)
