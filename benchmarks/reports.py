@@ -2,7 +2,8 @@
 
 The runs are made up: four cases a contract, a timeline of 20 steps for each, and one case in ten failing with
 two transcripts of 12 lines and an evidence file. Each job runs in this process from files on disk, so start-up
-does not flatter the ratio. Figures are medians of five interleaved rounds.
+does not flatter the ratio. Figures are medians of five interleaved rounds. Past 1,000 cases report.html leaves
+out the timelines of passes, which is why its ratio is well under ten.
 """
 
 import tempfile
