@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -36,7 +37,7 @@ def test_the_generated_noxfile_runs(tmp_path):
     assert compat(tmp_path, "init").status == 0
     # This environment stands for the one that nox would make, which takes a download.
     nox = [sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", "verify"]
-    programs = {"PATH": str(Path(sys.executable).parent)}
+    programs = {**os.environ, "PATH": str(Path(sys.executable).parent)}
 
     done = subprocess.run(
         [*nox, "--", "-k", "WIRE.turn:scripted:http"],

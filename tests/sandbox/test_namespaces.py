@@ -11,6 +11,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.sandbox.core import check_isolation, open_machine
 from codex_compat.sandbox.namespaces import namespaces, remedy
 from codex_compat.sandbox.process import LOG_BYTES
+from codex_compat.subjects.subject import scrubbed_environment
 from tests.running import COMMAND
 from tests.sandbox.seam import *  # noqa: F403
 from tests.sandbox.seam import PATH, sandbox_in
@@ -54,6 +55,23 @@ async def test_a_flooded_log_keeps_only_its_end(tmp_path):
 
     assert len(process.log.text()) == LOG_BYTES
     assert process.log.text().endswith("the end\n")
+
+
+async def test_a_python_that_needs_its_library_path_gets_it(tmp_path, monkeypatch):
+    (python := tmp_path / "python").write_text(
+        f'#!/bin/sh\ntest "$LD_LIBRARY_PATH" && exec "{sys.executable}" "$@"'
+    )
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    monkeypatch.setenv("LD_LIBRARY_PATH", os.environ.get("LD_LIBRARY_PATH") or str(tmp_path))
+
+    async with sandbox_in(namespaces, tmp_path) as sandbox:
+        environment = scrubbed_environment(tmp_path, tmp_path)
+        assert await sandbox.run([str(python), "-c", "print(1)"], env=environment, cwd=tmp_path) == (
+            0,
+            "1\n",
+            "",
+        )
 
 
 def test_nothing_outlives_a_killed_harness(tmp_path):

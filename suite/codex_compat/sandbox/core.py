@@ -26,6 +26,7 @@ class Layout:
     """What a back end must build. All files are visible and read-only, except as stated here."""
 
     command: tuple[str, ...]
+    env: Mapping[str, str]
     cwd: Path
     writable: Path
     hosts_file: Path
@@ -107,7 +108,9 @@ async def open_sandbox(
 def open_machine(scratch: Path) -> AbstractAsyncContextManager[Sandbox]:
     """This machine itself, with no isolation: where a gateway is that the suite did not start."""
     return _agent_in(
-        lambda layout: child_agent(layout.command, layout.cwd, str), _lay_out(scratch, "no", ()), 0
+        lambda layout: child_agent(layout.command, layout.env, layout.cwd, str),
+        _lay_out(scratch, "no", ()),
+        0,
     )
 
 
@@ -129,7 +132,7 @@ def _lay_out(scratch: Path, name: str, shown: Sequence[Path], *, private_tmp: bo
         if path.exists() and any(each in path.parents for each in hidden)
     )
     command = (sys.executable, "-I", "-S", agent.__file__)
-    return Layout(command, folder, scratch, hosts_file, hidden, tuple(sorted(inside)))
+    return Layout(command, library_path(), folder, scratch, hosts_file, hidden, tuple(sorted(inside)))
 
 
 @asynccontextmanager
@@ -152,6 +155,11 @@ async def check_isolation(sandbox: Sandbox) -> None:
         except ConnectionRefusedError:
             return
     raise HarnessError("The sandbox is not isolated: it reached a listener outside.")
+
+
+def library_path() -> dict[str, str]:
+    """Some builds of Python, such as those on CI runners, do not start without it."""
+    return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 
 
 def _private_folders() -> tuple[Path, ...]:

@@ -10,12 +10,12 @@ import socket
 import tarfile
 from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
+from typing import Any
 
 from docker.errors import DockerException
-from docker.types import Mount
 
 from codex_compat.errors import HarnessError
-from codex_compat.sandbox.containers import Container, bind, engine, engine_socket
+from codex_compat.sandbox.containers import Container, bind, callers_user, engine, engine_socket
 from codex_compat.sandbox.core import Layout
 from codex_compat.sandbox.process import Process
 
@@ -32,22 +32,22 @@ def container_name(layout: Layout) -> str:
 async def docker(layout: Layout) -> AsyncIterator["asyncio.Future[str]"]:
     try:
         _import_empty_image()
-        mounts = mounts_of(layout)
+        files = files_of(layout)
     except DockerException as error:
         raise HarnessError(f"Cannot make the sandbox with Docker: {error}") from None
     container = Container(
         container_name(layout),
         EMPTY_IMAGE,
         hostname=socket.gethostname(),
-        mounts=mounts,
         network_mode="none",
         read_only=True,
         cap_drop=["ALL"],
         # A provider under a real host name listens on port 443.
         sysctls={"net.ipv4.ip_unprivileged_port_start": "0"},
+        **files,
     )
     process = Process(container)
-    await process.start(layout.command, {}, layout.cwd, capture=False)
+    await process.start(layout.command, layout.env, layout.cwd, capture=False)
 
     async def explanation() -> str:
         await process.wait()
@@ -70,8 +70,8 @@ def _import_empty_image() -> None:
         engine().import_image_from_data(archive.getvalue(), *EMPTY_IMAGE.split(":"))
 
 
-def mounts_of(layout: Layout) -> list[Mount]:
-    """Later entries replace earlier ones for the same path; the engine mounts parents first."""
+def files_of(layout: Layout) -> dict[str, Any]:
+    """The host options that build the file tree. Later entries replace earlier ones."""
     hidden = (*layout.hidden, Path(engine().info()["DockerRootDir"]).resolve())
 
     def visible(path: Path) -> bool:
@@ -80,13 +80,13 @@ def mounts_of(layout: Layout) -> list[Mount]:
     # Before version 25, an engine leaves the mounts inside a read-only folder writable.
     folders = filter(visible, (*Path("/").iterdir(), *_writable_mount_points()))
     mounts = {path: bind(path, path) for path in folders if os.access(path, os.R_OK)}
-    mounts |= {folder: Mount(str(folder), None, "tmpfs") for folder in hidden}
     mounts |= {path: bind(path, path) for path in layout.shown}
     if visible(control := engine_socket().resolve()):
         mounts[control] = bind(Path(os.devnull), control)
     mounts[Path("/etc/hosts")] = bind(layout.hosts_file, "/etc/hosts")
     mounts[layout.writable] = bind(layout.writable, layout.writable, writable=True)
-    return list(mounts.values())
+    owner = "exec,uid={},gid={}".format(*callers_user().split(":"))
+    return {"mounts": list(mounts.values()), "tmpfs": {str(folder): owner for folder in hidden}}
 
 
 def _writable_mount_points() -> Iterator[Path]:

@@ -2,18 +2,18 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 
 
 @contextlib.asynccontextmanager
 async def child_agent(
-    command: Sequence[str], cwd: Path, explain: Callable[[str], str]
+    command: Sequence[str], env: Mapping[str, str], cwd: Path, explain: Callable[[str], str]
 ) -> AsyncIterator["asyncio.Future[str]"]:
     """`explain` turns the command's last complaint into a message, should it end."""
     process = await asyncio.create_subprocess_exec(
         *command,
-        env={},
+        env=env,
         cwd=cwd,
         stdin=asyncio.subprocess.DEVNULL,
         stderr=asyncio.subprocess.PIPE,

@@ -21,8 +21,12 @@ _SWITCHES = (
 
 
 def namespaces(layout: Layout) -> AbstractAsyncContextManager["asyncio.Future[str]"]:
-    return child_agent(
-        _command(layout), layout.cwd, lambda complaint: f"Cannot make the sandbox: {complaint}\n{remedy()}"
+    return child_agent(_command(layout), layout.env, layout.cwd, _explanation)
+
+
+def _explanation(complaint: str) -> str:
+    return f"Cannot make the sandbox: {complaint}" + (
+        f"\n{remedy()}" if complaint.startswith("bwrap") else ""
     )
 
 

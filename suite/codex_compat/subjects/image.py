@@ -11,7 +11,7 @@ from docker.types import Mount
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.placeholders import names_in
 from codex_compat.sandbox.containers import Container, bind, callers_user, engine
-from codex_compat.sandbox.docker import EMPTY_IMAGE, container_name, mounts_of
+from codex_compat.sandbox.docker import EMPTY_IMAGE, container_name, files_of
 from codex_compat.sandbox.process import Process
 from codex_compat.subjects.subject import Subject
 
@@ -45,8 +45,8 @@ class ImageSubject(Subject):
         if profile.image_user:
             self._open_files_to_any_user()
         environment = self.environment()
-        if "PATH" not in profile.env:
-            del environment["PATH"]
+        for name in {"PATH", "LD_LIBRARY_PATH"} - profile.env.keys():
+            environment.pop(name, None)
         process = Process(container, profile.image)
         await process.start(
             [self.fill(part) for part in profile.command],
@@ -95,8 +95,8 @@ class ImageSubject(Subject):
             f"codex-compat-{secrets.token_hex(8)}",
             EMPTY_IMAGE,
             user="0:0",
-            mounts=mounts_of(self.sandbox.layout),
             network_mode="none",
+            **files_of(self.sandbox.layout),
         )
         command = ["chown", "-hR", callers_user(), str(self.state.parent)]
         await (process := Process(container)).start(command, {}, None, capture=False)

@@ -15,7 +15,7 @@ from codex_compat.profiles import placeholders
 from codex_compat.profiles.loading import restarts_to_switch
 from codex_compat.profiles.model import Target
 from codex_compat.profiles.steps import Restart, Step, Wait
-from codex_compat.sandbox.core import Sandbox
+from codex_compat.sandbox.core import Sandbox, library_path
 from codex_compat.sandbox.process import Process
 from codex_compat.subjects.control import Control
 from codex_compat.subjects.install import PROGRAM_FOLDERS
@@ -23,9 +23,10 @@ from codex_compat_upstream.provider import Provider
 
 
 def scrubbed_environment(home: Path, temporary: Path, programs: Sequence[str] = ()) -> dict[str, str]:
-    """Of the caller's environment only PATH goes in."""
+    """Of the caller's environment only the paths to programs and libraries go in."""
     return {
         "PATH": os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)]),
+        **library_path(),
         "HOME": str(home),
         "TMPDIR": str(temporary),
         "LANG": "C.UTF-8",
