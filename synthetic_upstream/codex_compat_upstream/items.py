@@ -82,6 +82,9 @@ def _objects(value: Any) -> list[Json]:
 
 
 def is_summary_request(body: Json, items: list[Json]) -> bool:
+    # Codex may put a configuration update after the user's message.
+    if items and items[-1].get("type") == "configuration_update":
+        items = items[:-1]
     if not items or items[-1].get("role") not in ("user", "developer", "system"):
         return False
     last = text_of(items[-1].get("content"))

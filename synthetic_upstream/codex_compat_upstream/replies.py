@@ -161,7 +161,9 @@ class Reply:
 
     def ended(self, ending: Ending, *, after: str = FIRST_TEXT, code: str = "", message: str = "") -> Self:
         """Stop after the first event of that type. `code` is the error code, or the reason if incomplete."""
-        error = Rejection(500 if code == "server_error" else 400, message or f"Scripted {code}.", code)
+        error = Rejection(
+            500 if code == "server_error" else 400, message or f"Scripted {code or ending}.", code
+        )
         return replace(self, ending=ending, ends_after=after, rejection=error)
 
 

@@ -119,8 +119,9 @@ MUTANTS = [
         {
             "WIRE.leaving-cancels-upstream": "did not cancel its request",
             "WIRE.leaving-cancels-stalled-upstream": "did not cancel its request",
+            "WIRE.leaving-cancels-unanswered-request": "did not cancel its request",
         },
-        cases="upstream:scripted and (http and not stalled or websocket and stalled)",
+        cases="http and not stalled or websocket and stalled",
         profile=SHORT_DEADLINE,
     ),
     Mutant(

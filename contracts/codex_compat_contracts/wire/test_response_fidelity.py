@@ -200,7 +200,7 @@ async def test_response_headers(scripted: Scripted, gateway: Gateway, official: 
     """
     headers = {"openai-model": "gpt-6-luna", "x-reasoning-included": "true"}
     # The provider's tag says nothing about a catalog that the gateway makes itself.
-    headers |= {} if gateway.claims("catalog") else {"x-models-etag": '"synthetic-1"'}
+    headers |= {} if gateway.claims("basic-catalog") else {"x-models-etag": '"synthetic-1"'}
 
     answer = await relayed(scripted, gateway, say("ANSWER-1").with_headers(headers))
 

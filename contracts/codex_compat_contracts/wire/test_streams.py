@@ -18,6 +18,7 @@ from codex_compat_contracts.wire.samples import AWKWARD_TEXT
 LONG_ANSWER = "ANSWER-1" + " goes on and on," * 8
 # A gateway that regroups deltas may hold back the last few, so several go out before a gate.
 EARLY_DELTAS = 5
+NO_TEXT = "No text reached the client while the provider was still writing"
 LAST_ITEM = "response.output_item.done"
 
 LEGAL_STREAMS = {
@@ -41,9 +42,7 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
     official.will(say(LONG_ANSWER).held(gate := Gate(count=EARLY_DELTAS)))
     running = (await client.start_thread(via=gateway)).begin("ASK-1")
 
-    await running.until(
-        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
-    )
+    await running.until(lambda turn: turn.streamed, NO_TEXT)
     gate.release()
 
     assert_answered(await running.finish(), LONG_ANSWER)
@@ -57,9 +56,7 @@ async def test_split_character(scripted: Scripted, gateway: Gateway, official: P
     running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
 
     # Once any text is through, the gateway has read up to the middle of the character.
-    await running.until(
-        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
-    )
+    await running.until(lambda turn: turn.streamed, NO_TEXT)
     gate.release()
 
     turn = await running.finish()
@@ -170,9 +167,7 @@ async def test_retry_never_duplicates(scripted: Scripted, gateway: Gateway, offi
         say("ANSWER-1").ended("reset", after=LAST_ITEM).held(gate := Gate(LAST_ITEM)), say("ANSWER-2")
     )
     running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
-    await running.until(
-        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
-    )
+    await running.until(lambda turn: turn.streamed, NO_TEXT)
 
     gate.release()
 
@@ -185,6 +180,8 @@ async def assert_leaving_cancels(client: Client, gateway: Gateway, scenario: Sce
     thread = await client.start_thread(via=gateway)
     running = thread.begin("ASK-1")
     await running.reaches(gate.reached, "The request did not reach the provider")
+    if gate.after:
+        await running.until(lambda turn: turn.streamed, NO_TEXT)
 
     await thread.interrupt(running)
 
@@ -204,7 +201,13 @@ async def test_leaving_cancels_stalled(scripted: Scripted, gateway: Gateway, sce
 
     A model can reason for minutes without sending a byte, and that is billed.
     """
-    await assert_leaving_cancels(scripted, gateway, scenario, Gate(after="response.in_progress"))
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate(count=EARLY_DELTAS))
+
+
+@contract("WIRE.leaving-cancels-unanswered-request")
+async def test_leaving_cancels_unanswered(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
+    """A client that leaves before the provider's first byte cancels the request, or a whole answer is billed."""
+    await assert_leaving_cancels(scripted, gateway, scenario, Gate(after=None))
     await assert_leaving_cancels(scripted, gateway, scenario, Gate(after=None))
 
 
@@ -216,9 +219,7 @@ async def test_turn_after_interrupt(codex: Codex, gateway: Gateway, official: Pr
     )
     thread = await codex.start_thread(via=gateway)
     running = thread.begin("ASK-1")
-    await running.until(
-        lambda turn: turn.streamed, "No text reached the client while the provider was still writing"
-    )
+    await running.until(lambda turn: turn.streamed, NO_TEXT)
     await thread.interrupt(running)
     await running.finish()
     gate.release()

@@ -29,6 +29,8 @@ class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as a pipe into `head` expects
         except (HarnessError, OSError) as error:
             raise CouldNotJudge(str(error)) from None
 

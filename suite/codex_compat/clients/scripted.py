@@ -1,5 +1,6 @@
 """A client for what Codex cannot be made to send. Its requests have the shape of Codex's own."""
 
+import asyncio
 import re
 import uuid
 from collections.abc import Mapping, Sequence
@@ -57,12 +58,14 @@ def request_body(model: str, thread_id: str, items: Sequence[Json], instructions
 class Scripted(Client):
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
+        self._threads: list[ScriptedThread] = []
         # Codex asks for no compressed answers.
         self.session = stage.sandbox.http(skip_auto_headers=["Accept-Encoding"])
 
     async def start_thread(self, *, via: Via, thread_id: str | None = None) -> "ScriptedThread":
         """`thread_id` lets the client speak for a thread that real Codex made."""
-        return ScriptedThread(self, via, thread_id or str(uuid.uuid4()))
+        self._threads.append(ScriptedThread(self, via, thread_id or str(uuid.uuid4())))
+        return self._threads[-1]
 
     async def get(self, path: str, *, via: Via) -> Answer:
         """A GET under the base URL, such as "/models"."""
@@ -72,6 +75,7 @@ class Scripted(Client):
 
     async def close(self) -> None:
         await super().close()
+        await asyncio.gather(*(thread.disconnect() for thread in self._threads))
         await self.session.close()
 
 

@@ -89,6 +89,8 @@ async def request(
         headers["Accept"] = "text/event-stream"
     if compress:
         data, headers["Content-Encoding"] = compress_like_codex(data), "zstd"
+    # A kept connection could be one that a reloading subject is just closing.
+    headers["Connection"] = "close"
     answer, reader, received = Answer(), SseReader(), bytearray()
     try:
         async with session.request(method, url, data=io.BytesIO(data), headers=headers) as response:
