@@ -63,8 +63,12 @@ def lint(session):
 
 @nox.session
 def record(session):
-    """Make a delivery record from runs."""
-    compat(session, "record")
+    """Make a delivery record from runs. With no arguments, verify the reference gateway and renew its record."""
+    if session.posargs:
+        compat(session, "record")
+    else:
+        compat(session, "verify", "--out", "reports/runs/reference")
+        session.run("codex-compat", "record", "reports/runs/reference", "--out", "reports/reference")
 
 
 @nox.session
