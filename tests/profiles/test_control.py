@@ -1,6 +1,7 @@
 """Each way to control a subject, with the profile that docs/profiles.md shows for it."""
 
 import json
+from hashlib import sha256
 
 import pytest
 
@@ -77,6 +78,7 @@ async def test_steps_pass_values_on(folder):
         assert (json.loads(reply["body"]), reply["headers"]["X"]) == ([7, "the relay"], "gpt-6.1-sol")
 
         reply = await subject.perform([Http(method="POST", url=echo, files={"auth": "${provider.key}"})])
+        assert reply["headers"]["Cookie"] == "session=1"
         assert reply["headers"]["Content-Type"].startswith("multipart/form-data")
         assert f"\r\n{subject.current.key}\r\n" in reply["body"]
 
@@ -105,6 +107,28 @@ async def test_a_port_can_be_read_from_the_log(folder):
     """
     async with leased(folder, profile) as bench:
         await assert_switches(bench)
+
+
+async def test_input_path_version_and_teardown(folder):
+    (folder / "bin").rename(folder / "programs")
+    profile = """
+    name = "g"
+    command = ["sh", "-c", 'exec my-gateway --port "$(cat)"']
+    stdin = "${port}"
+    path = ["programs"]
+    base_url = "http://127.0.0.1:${port}/v1"
+    version_command = ["echo", "my-gateway 1.2.3 (linux)"]
+    artifact = "programs/*"
+    teardown = [{ do = "write", path = "goodbye", text = "${provider.name}" }]
+    """
+    async with leased(folder, profile) as bench:
+        await bench.subject.close()
+
+        assert (bench.subject.state / "goodbye").read_text() == "official"
+        assert bench.build.version == "1.2.3"
+        assert (
+            bench.build.artifact_sha256 == sha256((folder / "programs/my-gateway").read_bytes()).hexdigest()
+        )
 
 
 async def test_state_survives_a_restart_but_not_a_fresh_start(folder):

@@ -113,8 +113,9 @@ async def _play(bench: Bench, probe: Probe, transport: Transport = "http") -> tu
     scenario = Scenario(Case("DOCTOR.probe", "", bench.profile.kind, (), "codex", transport), bench)
     try:
         await scenario.play(lambda: probe(scenario), {})
-    except (AssertionError, HarnessError):
-        assert scenario.findings
+    except Exception:
+        if scenario.findings is None:
+            raise
         return scenario.findings.result.message, scenario
     finally:
         await scenario.close()

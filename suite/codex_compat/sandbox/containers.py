@@ -6,7 +6,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -136,9 +136,9 @@ class Container:
         _in_background(_copy_output, connection, os.dup(stdout), os.dup(stderr))
         engine().start(self._name)
 
-    def _report_exit(self, events: Iterable[dict[str, Any]], status: int) -> None:
+    def _report_exit(self, events: Any, status: int) -> None:
         try:
-            with os.fdopen(status, "w") as file:
+            with contextlib.closing(events), os.fdopen(status, "w") as file:
                 for event in events:
                     if event["Action"] == "destroy":
                         return

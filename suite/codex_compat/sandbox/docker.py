@@ -13,7 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from docker.errors import DockerException
+from filelock import FileLock
 
+from codex_compat.cache import cache_folder
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.containers import Container, bind, callers_user, engine, engine_socket
 from codex_compat.sandbox.core import Layout
@@ -65,9 +67,13 @@ async def docker(layout: Layout) -> AsyncIterator["asyncio.Future[str]"]:
 
 
 def _import_empty_image() -> None:
-    if not engine().images(EMPTY_IMAGE):
-        tarfile.open(fileobj=(archive := io.BytesIO()), mode="w").close()
-        engine().import_image_from_data(archive.getvalue(), *EMPTY_IMAGE.split(":"))
+    if engine().images(EMPTY_IMAGE):
+        return
+    # Workers start together, and a second import would leave the first image dangling.
+    with FileLock(cache_folder() / "empty-image.lock"):
+        if not engine().images(EMPTY_IMAGE):
+            tarfile.open(fileobj=(archive := io.BytesIO()), mode="w").close()
+            engine().import_image_from_data(archive.getvalue(), *EMPTY_IMAGE.split(":"))
 
 
 def files_of(layout: Layout) -> dict[str, Any]:

@@ -67,6 +67,7 @@ class Handler(BaseHTTPRequestHandler):
     def answer(self, status, body, kind="application/json"):
         self.send_response(status)
         self.send_header("Content-Type", kind)
+        self.send_header("Set-Cookie", "session=1")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
