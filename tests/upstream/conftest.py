@@ -5,6 +5,7 @@ import aiohttp
 import pytest
 
 from codex_compat.clients import wire
+from codex_compat.sandbox.network import Network
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.server import serving
 
@@ -22,7 +23,7 @@ class Line:
         body = {name: value for name, value in body.items() if value is not None}
         url = self.provider.url + path
         if self.transport == "http":
-            return await wire.request(self.session, url, self.headers, body, compress=compress)
+            return await wire.request(Network(), url, self.headers, body, compress=compress)
         self.socket = self.socket or await wire.connect(self.session, url, self.headers)
         return (
             self.socket

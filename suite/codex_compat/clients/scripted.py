@@ -59,8 +59,7 @@ class Scripted(Client):
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self._threads: list[ScriptedThread] = []
-        # Codex asks for no compressed answers.
-        self.session = stage.sandbox.http(skip_auto_headers=["Accept-Encoding"])
+        self.session = stage.sandbox.http()
 
     async def start_thread(self, *, via: Via, thread_id: str | None = None) -> "ScriptedThread":
         """`thread_id` lets the client speak for a thread that real Codex made."""
@@ -71,7 +70,7 @@ class Scripted(Client):
         """A GET under the base URL, such as "/models"."""
         route = self.route(via)
         async with deadline(self.stage.seconds, f"GET {path.partition('?')[0]} was not answered"):
-            return await wire.request(self.session, route.base_url + path, route.all_headers)
+            return await wire.request(self.stage.sandbox, route.base_url + path, route.all_headers)
 
     async def close(self) -> None:
         await super().close()
@@ -130,7 +129,7 @@ class ScriptedThread(Thread):
         async with deadline(self._client.stage.seconds, "The answer did not end"):
             if self._client.transport == "http" or path != "/responses":
                 return await wire.request(
-                    self._session, url, all_headers, body, compress=compress, watch=watch
+                    self._client.stage.sandbox, url, all_headers, body, compress=compress, watch=watch
                 )
             if self._socket is None or self._socket.closed or self._socket_key != url + route.key:
                 await self.disconnect()

@@ -12,6 +12,7 @@ import orjson
 from codex_compat.hop.compression import compress_like_codex
 from codex_compat.hop.relay import MAX_ANSWER_BYTES
 from codex_compat.hop.sse import Json, SseReader, parse_event
+from codex_compat.sandbox.network import Network
 
 ENDINGS = ("response.completed", "response.failed", "response.incomplete")
 MAX_EVENTS = 100_000
@@ -74,7 +75,7 @@ def object_in(value: Any, *keys: str) -> Json:
 
 
 async def request(
-    session: aiohttp.ClientSession,
+    network: Network,
     url: str,
     headers: Mapping[str, str],
     body: Json | None = None,
@@ -82,18 +83,23 @@ async def request(
     compress: bool = False,
     watch: Watcher | None = None,
 ) -> Answer:
-    """A POST of the body, or a GET without one."""
+    """A POST of the body, or a GET without one.
+
+    Each has its own connection, since a kept one could be one that the subject is just closing.
+    """
     method, data = ("GET", b"") if body is None else ("POST", orjson.dumps(body))
     headers = {"Content-Type": "application/json", **headers}
     if body and body.get("stream"):
         headers["Accept"] = "text/event-stream"
     if compress:
         data, headers["Content-Encoding"] = compress_like_codex(data), "zstd"
-    # A kept connection could be one that a reloading subject is just closing.
-    headers["Connection"] = "close"
     answer, reader, received = Answer(), SseReader(), bytearray()
     try:
-        async with session.request(method, url, data=io.BytesIO(data), headers=headers) as response:
+        async with (
+            # Codex asks for no compressed answers.
+            network.http(skip_auto_headers=["Accept-Encoding"]) as session,
+            session.request(method, url, data=io.BytesIO(data), headers=headers) as response,
+        ):
             answer.status, answer.headers = response.status, _lowered(response.headers)
             async for chunk in response.content.iter_any():
                 received += chunk

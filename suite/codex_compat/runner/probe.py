@@ -12,8 +12,7 @@ async def answers_a_turn(subject: Subject) -> bool:
     body = request_body(
         route.model, "00000000-0000-4000-8000-000000000000", [message("user", "Are you there?")]
     )
-    async with (
-        deadline(subject.profile.deadline_seconds, "The gateway did not answer"),
-        subject.sandbox.http() as session,
-    ):
-        return (await wire.request(session, f"{route.base_url}/responses", route.all_headers, body)).completed
+    async with deadline(subject.profile.deadline_seconds, "The gateway did not answer"):
+        return (
+            await wire.request(subject.sandbox, f"{route.base_url}/responses", route.all_headers, body)
+        ).completed
