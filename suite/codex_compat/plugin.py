@@ -82,6 +82,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
         from codex_compat.runner.hooks import fit_to_target
 
         fit_to_target(config, items)
+        for item in filter(_is_contract, items):
+            # Snapshots are named after the contract on purpose.
+            item.add_marker(pytest.mark.filterwarnings(r"ignore:\s*Can not relate snapshot"))
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,5 +1,6 @@
 """docs/verify-your-gateway.md, from the smallest profile to a failure that is understood."""
 
+import shlex
 import shutil
 import sys
 
@@ -42,6 +43,11 @@ def test_the_guides_gateway_passes_until_a_fault_is_planted(tmp_path):
 
     assert run.status == 1
     assert blocks(GUIDE, "text")[0] in run.output
+
+    (accepting,) = (block for block in blocks("run-in-ci.md", "sh") if "known-failures" in block)
+    write, use = (shlex.split(line)[1:] for line in accepting.splitlines())
+    assert compat(tmp_path, *write).status == 0
+    assert compat(tmp_path, *use, "-k", "CL02.plain-history-follows-switch").status == 0
 
 
 async def checkup(folder, profile):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs a command against a throwaway Docker engine that has no network and shares nothing with another one:
+# Runs a command against a throwaway Docker engine with no network, and with its own data and socket:
 #   tests/docker/with-private-engine.sh nox -s docker
 # Needs root, and dockerd on PATH or apt-get, which then unpacks Debian's engine without installing it.
 set -euo pipefail

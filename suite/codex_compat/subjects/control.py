@@ -43,7 +43,8 @@ def at_pointer(document: Any, pointer: str) -> Any:
 class Control:
     def __init__(self, subject: "Subject") -> None:
         self._subject = subject
-        self._session: aiohttp.ClientSession | None = None
+        # A dashboard's log-in step must count for the steps after it.
+        self._cookies = aiohttp.CookieJar(unsafe=True)
         self._rpc: RpcChannel | None = None
 
     def attend(self, process: Process) -> None:
@@ -54,10 +55,6 @@ class Control:
         self._process()
         assert self._rpc, "The profile has no [rpc] table."
         return await self._rpc.call(method, params)
-
-    async def close(self) -> None:
-        if self._session:
-            await self._session.close()
 
     async def perform(
         self, steps: Sequence[Step], seconds: float, *, patient: bool = False, at_start: bool = False
@@ -163,12 +160,6 @@ class Control:
 
     async def _http(self, step: Http, provider: Provider, body: Any) -> Any:
         subject = self._subject
-        self._session = self._session or subject.sandbox.http(
-            headers={"Connection": "close"},
-            json_serialize=lambda value: orjson.dumps(value).decode(),
-            # A dashboard's log-in step must count for the steps after it.
-            cookie_jar=aiohttp.CookieJar(unsafe=True),
-        )
         url = subject.fill(step.url, provider)
         if urlsplit(url).hostname not in ("127.0.0.1", "localhost"):
             raise HarnessError(f"An http step's URL must start with http://127.0.0.1, but is '{url}'.")
@@ -177,9 +168,15 @@ class Control:
         for name, text in step.files.items():
             assert form is not None
             form.add_field(name, subject.fill(text, provider).encode(), filename=name)
-        async with self._session.request(
-            step.method, url, headers=headers, json=body, data=form, allow_redirects=False
-        ) as response:
+        # A session for each step, since a subject may have closed a pooled connection without saying so.
+        async with (
+            subject.sandbox.http(
+                cookie_jar=self._cookies, json_serialize=lambda value: orjson.dumps(value).decode()
+            ) as session,
+            session.request(
+                step.method, url, headers=headers, json=body, data=form, allow_redirects=False
+            ) as response,
+        ):
             received = bytearray()
             async for chunk in response.content.iter_any():
                 received += chunk

@@ -272,4 +272,3 @@ class Subject:
         with contextlib.suppress(Broken, HarnessError):
             if self.running:
                 await self.perform(self.profile.teardown)
-        await self._control.close()
