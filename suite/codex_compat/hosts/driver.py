@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from codex_compat.subjects.subject import Subject
 
 Speed = Literal["standard", "fast", "ultrafast"]
-Engine = Literal["default", "plain", "declining", "ineffective", "rotating", "bootstrap"]
+Engine = Literal["default", "declining", "ineffective", "rotating", "bootstrap"]
 Purpose = Literal["ordinary", "heartbeat", "incognito", "restricted", "own tools"]
 SummaryKind = Literal["summary", "branch summary"]
 EntryKind = Literal["user", "assistant", "thinking", "tool call", "tool result", "other"] | SummaryKind

@@ -50,16 +50,19 @@ class Host:
         self._background.append(task := asyncio.create_task(operation))
         return task
 
+    async def during(self, operation: "asyncio.Task[Any]", wait: Coroutine[Any, Any, Result]) -> Result:
+        """Wait for something that this operation must cause before it ends."""
+        waiting = self.meanwhile(wait)
+        await asyncio.wait([waiting, operation], return_when=asyncio.FIRST_COMPLETED)
+        if not waiting.done():
+            waiting.cancel()
+            raise Broken(f"The operation ended too early, with {await operation}.")
+        return waiting.result()
+
     async def reaches(self, gate: Gate, operation: "asyncio.Task[Any]") -> None:
         """Wait until the provider is holding its reply to this operation."""
-        reached = self.meanwhile(gate.reached.wait())
-        try:
-            async with deadline(self.seconds, "The request did not reach the provider"):
-                await asyncio.wait([reached, operation], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            reached.cancel()
-        if not gate.reached.is_set():
-            raise Broken(f"The operation ended before it had reached the provider: {await operation}")
+        async with deadline(self.seconds, "The request did not reach the provider"):
+            await self.during(operation, gate.reached.wait())
 
     async def lose_app_server(self) -> None:
         await self._rig.app_servers.crash()

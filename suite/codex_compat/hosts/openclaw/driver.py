@@ -58,7 +58,9 @@ class OpenClawDriver(PluginDriver):
         compaction["timeoutSeconds"] = self._limits().compaction_seconds
         compaction["maxActiveTranscriptBytes"] = MIRROR_BYTES if setup.byte_guard else 0
         plugins["load"] = {"paths": [str(Path(__file__).with_name("plugin"))]}
-        plugins["slots"]["contextEngine"] = "legacy" if setup.engine == "default" else PLUGIN
+        # The built-in summariser can reach only OpenAI's real address, so the byte guard gets the plugin's.
+        built_in = setup.engine == "default" and not setup.byte_guard
+        plugins["slots"]["contextEngine"] = "legacy" if built_in else PLUGIN
         limit = setup.native_token_limit
         arguments = ["-c", f"model_auto_compact_token_limit={limit}"] if limit else []
         plugins["entries"]["codex"]["config"]["appServer"] = (

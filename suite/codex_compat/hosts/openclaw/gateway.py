@@ -97,11 +97,14 @@ async def connect(session: aiohttp.ClientSession, port: int, token: str) -> Asyn
 
 
 async def _admitted(client: GatewayClient, token: str) -> bool:
-    await client.event("connect.challenge", lambda _: True, start=0)
     try:
+        await client.event("connect.challenge", lambda _: True, start=0)
         await client.call("connect", **CLIENT, auth={"token": token})
     except GatewayRefused as refusal:
         if refusal.code == "UNAVAILABLE":
             return False
         raise
+    except Broken:
+        # While it is busy starting, it lets a handshake time out.
+        return False
     return True

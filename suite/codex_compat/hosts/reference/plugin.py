@@ -56,7 +56,6 @@ def before_prompt(key: str) -> Any:
 
 def register(plugins: Any) -> None:
     plugins.engines.update(
-        plain=PlainEngine(),
         declining=DecliningEngine(),
         ineffective=IneffectiveEngine(),
         rotating=RotatingEngine(),

@@ -72,10 +72,12 @@ async def test_sync(host: Host, official: Provider) -> None:
     await host.set_up(byte_guard=True)
     chat, thread = await begun(host, official)
     await overfill(chat)
-    held = host.tap.withhold(COMPACT_START)
+    held, since = host.tap.withhold(COMPACT_START), host.tap.now()
 
     turn = host.meanwhile(chat.turn("ASK-2"))
-    first = await host.tap.wait_for(COMPACT_START, "turn/start", thread=thread, after=host.tap.now())
+    first = await host.during(
+        turn, host.tap.wait_for(COMPACT_START, "turn/start", thread=thread, after=since)
+    )
     summaries = await chat.saved("summary")
     held.lift()
     await turn

@@ -28,8 +28,8 @@ async def test_rotation(host: Host, official: Provider) -> None:
         host.tap.drop(method)
     for chat, _, generation in conversations:
         since = host.tap.now()
-        host.meanwhile(chat.try_turn("ASK-2"))
-        await host.tap.wait_for(*USES_OF_A_THREAD, after=since)
+        turn = host.meanwhile(chat.try_turn("ASK-2"))
+        await host.during(turn, host.tap.wait_for(*USES_OF_A_THREAD, after=since))
         await assert_rotated(host, chat, generation)
 
     await host.crash_and_restart()
@@ -38,7 +38,7 @@ async def test_rotation(host: Host, official: Provider) -> None:
     (chat, thread, _), (compacted, compacted_thread, _), (asked, asked_thread, _) = conversations
     assert await chat.turn("ASK-3") == thread, "The turn after the rotation ran on another thread."
     assert_knows(official, ["ANSWER-1"])
-    await compacted.compact()
+    await compacted.compact("user")
     assert host.tap.seen(COMPACT_START, thread=compacted_thread, after=since), "Another thread was compacted."
     await asked.side_question("ASK-4")
     assert host.tap.seen("thread/fork", "turn/start", thread=asked_thread, after=since), (
