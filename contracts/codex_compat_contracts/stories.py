@@ -4,6 +4,7 @@ from codex_compat.api import Client, Gateway, Provider, Thread, Turn, run_tool, 
 
 # Codex keeps user messages beside a seal, so only the last two show whether compacted history survived.
 HISTORY = ("ASK-1", "TOOL-1", "ANSWER-1")
+LARGE_SEAL_BYTES = 200_000
 
 
 async def first_turn(thread: Thread, provider: Provider) -> None:

@@ -101,16 +101,20 @@ def message_item(part: Say, *, after: Json | None = None) -> Json:
     return {"type": "message", "id": item_id, "status": "completed", "role": "assistant", "content": content}
 
 
-def reasoning_item(part: Think, sealer: Sealer) -> Json:
+def reasoning_item(part: Think, sealer: Sealer, padding: int) -> Json:
     item_id = new_id("rs")
-    summary = [{"type": "summary_text", "text": "Thinking it over."}]
-    seal = sealer.seal(item_id, part.text)
+    summary = [{"type": "summary_text", "text": text} for text in part.summary]
+    seal = sealer.seal(item_id, part.text.ljust(padding))
     return {"type": "reasoning", "id": item_id, "summary": summary, "encrypted_content": seal}
 
 
-def compaction_item(context: Context, sealer: Sealer) -> Json:
+def compaction_item(context: Context, sealer: Sealer, padding: int) -> Json:
     item_id = new_id("cmp")
-    return {"type": "compaction", "id": item_id, "encrypted_content": sealer.seal(item_id, context.summary())}
+    return {
+        "type": "compaction",
+        "id": item_id,
+        "encrypted_content": sealer.seal(item_id, context.summary().ljust(padding)),
+    }
 
 
 def shell_call_item(part: RunTool, body: Json, items: list[Json]) -> Json:

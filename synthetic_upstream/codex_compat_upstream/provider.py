@@ -49,6 +49,8 @@ class Settings:
     # A lost anchor is sometimes reported with neither code nor param.
     bare_lost_anchor: bool = False
     reasoning_pairs: bool = False
+    # Seals are padded to at least this size; real ones can be large.
+    seal_bytes: int = 0
     default_reply: Reply = field(default_factory=lambda: say("Nothing more to say."))
 
 
@@ -230,10 +232,14 @@ class Provider:
         if isinstance(part, Say):
             return items.message_item(part, after=exchange.output[-1] if exchange.output else None)
         if isinstance(part, Think):
-            return items.reasoning_item(part, self.sealer)
+            return items.reasoning_item(part, self.sealer, self.settings.seal_bytes)
         if isinstance(part, RunTool):
             return items.shell_call_item(part, exchange.body, exchange.items)
-        return part if isinstance(part, dict) else items.compaction_item(exchange.context, self.sealer)
+        return (
+            part
+            if isinstance(part, dict)
+            else items.compaction_item(exchange.context, self.sealer, self.settings.seal_bytes)
+        )
 
 
 def _last_question(context: Context) -> tuple[str, ...]:

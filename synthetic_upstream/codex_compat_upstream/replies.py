@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -24,6 +24,7 @@ class Think:
     """Reasoning whose text only the issuer can read."""
 
     text: str
+    summary: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -171,9 +172,9 @@ def say(text: str, *, to: str | None = None) -> Reply:
     return Reply((Say(text),), to=to)
 
 
-def think(text: str) -> Reply:
+def think(text: str, *, summary: Sequence[str] = ("Thinking it over.",)) -> Reply:
     """Encrypted reasoning, as in `think("THOUGHT-1") + say("ANSWER-1")`."""
-    return Reply((Think(text),))
+    return Reply((Think(text, tuple(summary)),))
 
 
 def run_tool(*, printing: str, to: str | None = None) -> Reply:

@@ -31,6 +31,16 @@ MUTANTS = [
         profile=SHORT_DEADLINE,
     ),
     Mutant(
+        "holds reasoning until the answer begins",
+        on_event("""
+            memory.setdefault('held', []).append(event)
+            events = [] if 'reasoning' in kind else memory.pop('held')
+        """),
+        {"WIRE.reasoning-is-not-buffered": "No reasoning reached Codex"},
+        cases="http",
+        profile=SHORT_DEADLINE,
+    ),
+    Mutant(
         "decodes each chunk by itself",
         before(HTTP, READ_CHUNK, "chunk = chunk.decode(errors='replace').encode()"),
         {"WIRE.split-character": "deltas add up to"},
@@ -136,7 +146,7 @@ MUTANTS = [
         "gives every failure one code",
         on_event("if kind == 'response.failed': response['error']['code'] = 'upstream_error'"),
         {
-            "WIRE.overflow-is-recognised": "not 'contextWindowExceeded'",
+            "WIRE.overflow-is-recognised": "An overflow was retried",
             "WIRE.quota-is-recognised": "not 'usageLimitExceeded'",
             "WIRE.overload-is-recognised": "not 'serverOverloaded'",
             "WIRE.failure-codes-survive": "upstream_error",
@@ -169,7 +179,7 @@ MUTANTS = [
     Mutant(
         "reports a server error as a bad request",
         on_error("status = 400"),
-        {"WIRE.server-error-is-retryable": "failed"},
+        {"WIRE.server-error-is-retryable": "failed", "WIRE.outage-is-retryable": "arrived as a 400"},
     ),
     Mutant(
         "makes a rate limit final",

@@ -119,7 +119,7 @@ MUTANTS = [
             "        items = without_reasoning(",
             "body['input'] = [i for i in body['input'] if i.get('role') != 'assistant']",
         ),
-        {"CL02.foreign-reasoning-costs-no-history": "never saw 1 of 3 items: ANSWER-1"},
+        {"CL02.foreign-reasoning-costs-no-history": "never saw 1 of 4 items: ANSWER-1"},
     ),
     Mutant(
         "deletes every seal",
@@ -165,6 +165,32 @@ MUTANTS = [
             if any(i.get('type') == 'compaction' for i in items): items += [last_call, memory['result']]
         """),
         {"WIRE.compaction-replaces-history": "sent again in full"},
+    ),
+    Mutant(
+        "trims tool output in compaction requests",
+        on_request("""
+            if 'stream' not in body or b'compaction_trigger' in raw:
+                for i in items:
+                    if 'output' in i: i['output'] = i['output'][:2000]
+        """),
+        dict.fromkeys(
+            ("WIRE.compaction-sees-everything", "WIRE.compact-endpoint"), r"output\[text\].text was changed"
+        ),
+    ),
+    Mutant(
+        "answers a refused compact request with an empty history",
+        before(
+            HTTP,
+            "        turn.record.status = reply.status",
+            "if reply.status == 400: return web.json_response({'output': []})",
+        ),
+        {"WIRE.failed-compact-endpoint-keeps-history": "never saw 3 of 4"},
+    ),
+    Mutant(
+        "drops large seals",
+        on_request(WITHOUT("len(i.get('encrypted_content') or '') > 8192")),
+        {"WIRE.second-compaction": "never saw", "WIRE.reasoning-returns-to-issuer": DIFFERS},
+        cases="http",
     ),
     Mutant(
         "adds stream to the compact route",

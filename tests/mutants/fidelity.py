@@ -35,6 +35,24 @@ MUTANTS = [
         },
     ),
     Mutant(
+        "drops the settings of chained frames",
+        on_request(
+            "[body.pop(name, None) for name in ('reasoning', 'text') if 'previous_response_id' in body]"
+        ),
+        dict.fromkeys(("WIRE.later-request-fields", "WIRE.codex-request-intact"), "text was lost"),
+        cases="websocket",
+    ),
+    Mutant(
+        "pins the model",
+        on_request("body['model'] = 'gpt-6.1-sol'"),
+        {"WIRE.chosen-model-answers": "the first one answered"},
+    ),
+    Mutant(
+        "lets the service truncate",
+        on_request("body['truncation'] = 'auto'"),
+        {"WIRE.request-fields": "truncation was added"},
+    ),
+    Mutant(
         "drops client_metadata",
         on_request("body.pop('client_metadata')"),
         {"WIRE.client-metadata": "client_metadata.x-codex-turn-state was lost"},
@@ -43,6 +61,7 @@ MUTANTS = [
         "empties replayed reasoning summaries",
         on_request("[i.update(summary=[]) for i in items if i.get('type') == 'reasoning']"),
         {"WIRE.codex-request-intact": r"input\[reasoning\].summary\[summary_text\] was lost"},
+        cases="http",
     ),
     Mutant(
         "drops namespace tools",

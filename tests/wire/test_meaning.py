@@ -42,8 +42,8 @@ def test_a_change_to_any_value_that_matters_is_found():
         if last not in UNREAD and not differences(got):
             missed.append((*parents, last))
 
-    # A cache key may be scoped, the last update overrides the effort, and a namespace may be flattened away.
-    harmless = [("prompt_cache_key",), ("reasoning", "effort"), ("tools", 2, "description")]
+    # A cache key may be scoped, and the last update overrides the effort.
+    harmless = [("prompt_cache_key",), ("reasoning", "effort")]
     # Instructions and tools are compared by their content, whichever kind of item carries them.
     carriers = {
         ("input", index) for index, item in enumerate(BODY["input"]) if item.get("role") == "developer"

@@ -7,6 +7,7 @@ from codex_compat.api import (
     Thread,
     assert_knows,
     contract,
+    run_tool,
     say,
     think,
 )
@@ -56,7 +57,7 @@ async def test_history_never_lost_silently(
     await gateway.switch_to(relay)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario, HISTORY)
+    await continue_or_fail_visibly(thread, official, relay, scenario)
 
 
 @contract("CL02.older-history-never-lost-silently")
@@ -71,26 +72,26 @@ async def test_older_history_never_lost_silently(
     await thread.resume(via=gateway)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario, HISTORY)
+    await continue_or_fail_visibly(thread, official, relay, scenario)
 
 
 @contract("CL02.foreign-reasoning-costs-no-history")
 async def test_foreign_reasoning_costs_no_history(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
-    """Another provider's encrypted reasoning may be dropped or rejected, but the messages around it stay."""
-    official.will(think("THOUGHT-1") + say("ANSWER-1"))
+    """Another provider's encrypted reasoning may be dropped or rejected, but the items around it stay."""
+    official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), think("THOUGHT-2") + say("ANSWER-1"))
     thread = await codex.start_thread(via=gateway)
     assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
 
     await gateway.switch_to(relay)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario, ("ASK-1", "ANSWER-1"))
+    await continue_or_fail_visibly(thread, official, relay, scenario)
 
 
 async def continue_or_fail_visibly(
-    thread: Thread, official: Provider, relay: Provider, scenario: Scenario, history: tuple[str, ...]
+    thread: Thread, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
     official.will(say("ANSWER-3", to="ASK-2").always())
     relay.will(say("ANSWER-2", to="ASK-2").always())
@@ -104,10 +105,10 @@ async def continue_or_fail_visibly(
     answerer = official if turn.answers == ["ANSWER-3"] else relay
     assert_answered(turn, "ANSWER-3" if answerer is official else "ANSWER-2")
     scenario.note("foreign state", "lost")
-    assert_knows(answerer, [*history, "ASK-2"])
+    assert_knows(answerer, [*HISTORY, "ASK-2"])
     if answerer is official:
         scenario.note("foreign state", "kept on its issuer")
-    elif "TOOL-1" not in history:
+    elif any(request.context.of_kind("reasoning") for request in official.requests):
         scenario.note("foreign state", "reasoning dropped")
     else:
         scenario.note(

@@ -1,5 +1,5 @@
 from codex_compat.api import Client, Codex, Gateway, Provider, Snapshot, assert_knows, contract, run_tool, say
-from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn
+from codex_compat_contracts.stories import HISTORY, LARGE_SEAL_BYTES, assert_answered, compacted_turn
 
 COMPACT_EARLY = {"model_auto_compact_token_limit": 50_000}
 
@@ -38,6 +38,7 @@ async def test_own_seal_untouched(
     codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:
     """A seal from before the gateway existed goes back to its issuer untouched, id included."""
+    official.settings.seal_bytes = LARGE_SEAL_BYTES
     thread = await codex.start_thread(via=official)
     await compacted_turn(thread, official)
     [issued] = official.requests[-1].output

@@ -3,10 +3,12 @@
 import contextlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import takewhile
 from typing import Any
 
 from codex_compat.api import Broken, Json
 from codex_compat_contracts.wire.tool_forms import ToolForms, tools_in
+from codex_compat_upstream.journal import Exchange
 
 # Bookkeeping that neither the model nor Codex acts on, and tools, which are compared by name.
 _IGNORED_ITEM_FIELDS = {
@@ -26,6 +28,11 @@ _DEFAULTS = {"tool_choice": "auto", "parallel_tool_calls": True, "detail": "auto
 # In a JSON schema an added keyword changes what the model may write.
 _EXACT = ("parameters", "schema")
 _TEXT_PARTS = ("input_text", "output_text")
+# These may be expressed another way: as the request's effort, or by the compact route.
+_INSTRUCTING_ITEMS = ("configuration_update", "compaction_trigger")
+_SEAM = "\0"
+# Reasoning counts against `max_output_tokens`, so less than this cuts ordinary answers short.
+_AMPLE_OUTPUT_TOKENS = 32_000
 
 
 def differences(path: str, sent: Any, got: Any) -> Iterator[str]:
@@ -39,10 +46,29 @@ def differences(path: str, sent: Any, got: Any) -> Iterator[str]:
         yield from inner or ([f"{path} was changed"] if name in _EXACT and sent != got else [])
     elif isinstance(sent, list) and isinstance(got, list):
         yield from _list_differences(path, sent, got)
-    elif name == "description" and isinstance(got, str) and str(sent) in got:
-        return
+    elif isinstance(sent, str) and isinstance(got, str):
+        if not (sent in got if name == "description" else _same_text(sent, got)):
+            yield f"{path} was changed: {_excerpts(sent, got)}"
     elif sent != got or isinstance(sent, bool) != isinstance(got, bool):
-        yield f"{path} was changed"
+        yield f"{path} was changed: {sent!r:.60} became {got!r:.60}"
+
+
+def _same_text(sent: str, got: str) -> bool:
+    """Parts that were joined into one may have gained or lost line breaks at their seams."""
+    rest = got.replace(_SEAM, "")
+    if _SEAM not in sent:
+        return sent == rest
+    for piece in (piece.strip("\n") for piece in sent.split(_SEAM)):
+        if not (rest := rest.lstrip("\n")).startswith(piece):
+            return False
+        rest = rest[len(piece) :]
+    return not rest.strip("\n")
+
+
+def _excerpts(sent: str, got: str) -> str:
+    alike = sum(1 for _ in takewhile(bool, map(str.__eq__, sent, got)))
+    start = max(0, alike - 20)
+    return f"{sent[start : start + 50]!r} became {got[start : start + 50]!r}"
 
 
 def _list_differences(path: str, sent: list[Any], got: list[Any]) -> Iterator[str]:
@@ -105,9 +131,9 @@ def _plain_parts(content: Any) -> Any:
         if not (isinstance(part, dict) and part.get("type") in _TEXT_PARTS):
             parts.append(part)
         elif parts and _label(parts[-1]) == "text":
-            parts[-1]["text"] += str(part.get("text")).strip("\n")
+            parts[-1]["text"] += f"{_SEAM}{part.get('text')}"
         else:
-            parts.append({"type": "text", "text": str(part.get("text")).strip("\n")})
+            parts.append({"type": "text", "text": str(part.get("text"))})
     return parts
 
 
@@ -132,7 +158,7 @@ def _effort(body: Json, items: Sequence[Json]) -> Any:
 
 def _conversation_differences(sent: list[Json], got: list[Json]) -> Iterator[str]:
     sent, got = (
-        [item for item in side if item.get("type") != "configuration_update"] for side in (sent, got)
+        [item for item in side if item.get("type") not in _INSTRUCTING_ITEMS] for side in (sent, got)
     )
     if not any(item.get("type") == "agent_message" for item in got):
         # Another agent's message may arrive as an ordinary one, if all of its content does.
@@ -158,9 +184,13 @@ def request_differences(sent: Json, got: Json, got_items: Sequence[Json]) -> Ite
     # A gateway may scope the key to a user, and map a model alias.
     if sent.get("prompt_cache_key") and not got.get("prompt_cache_key"):
         yield "prompt_cache_key was lost"
+    if got.get("truncation") == "auto":
+        yield "truncation was added, so the service drops history in silence"
+    if (got.get("max_output_tokens") or _AMPLE_OUTPUT_TOKENS) < _AMPLE_OUTPUT_TOKENS:
+        yield "max_output_tokens was added, and cuts answers short"
     model = sent["model"].rpartition("/")[2]
     if model.startswith("gpt-") and str(got.get("model")).rpartition("/")[2] != model:
-        yield "model was changed"
+        yield f"model was changed: {model!r} became {got.get('model')!r}"
 
     yield from differences("reasoning.effort", _effort(sent, sent["input"]), _effort(got, got_items))
 
@@ -175,6 +205,11 @@ def request_differences(sent: Json, got: Json, got_items: Sequence[Json]) -> Ite
     yield from _conversation_differences(conversation, got_conversation)
 
 
+def assert_intact(sent: Json, arrived: Exchange) -> None:
+    assert_same(request_differences(sent, arrived.body, arrived.items), "the provider")
+
+
 def assert_same(found: Iterable[str], way: str) -> None:
     if listed := list(dict.fromkeys(found)):
-        raise Broken("\n".join([f"On the way to {way}:", *(f"  {line}" for line in listed)]), ways=listed)
+        ways = (line.partition(": ")[0] for line in listed)
+        raise Broken("\n".join([f"On the way to {way}:", *(f"  {line}" for line in listed)]), ways=ways)

@@ -5,8 +5,14 @@ tests/wire/test_samples.py holds these lists against Codex's generated schema an
 
 from codex_compat.api import Json
 
-# Line separators other than \n, an SSE terminator, escapes, and characters of two, three and four bytes.
-AWKWARD_TEXT = 'é 汉字，テスト 🙂👩‍💻 \u2028\u2029\u0085\x0b \t"quoted" \\n ${x} <b>\r\n\ndata: [DONE]\n\nend'
+AWKWARD_TEXT = (
+    # Characters of two, three and four bytes, and one that Unicode normalisation would change.
+    "é 汉字，テスト 🙂👩‍💻 e\u0301 "
+    # Line separators other than \n, escapes, and enough blanks to fill a whole delta.
+    f'\u2028\u2029\u0085\x0b \t"quoted" \\n ${{x}} <b>\r\n{" " * 32}'
+    # What ends a stream, and then space that must not be trimmed.
+    '\n\ndata: [DONE]\n\nevent: response.completed\ndata: {"type":"response.completed"} \n'
+)
 PIXEL = (
     "data:image/png;base64,"
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -17,8 +23,9 @@ _SCHEMA = {
     "properties": {
         "path": {"type": "string", "description": "文件"},
         "depth": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
-        "modes": {"type": "array", "items": {"type": "string", "enum": ["read", "write"]}},
+        "modes": {"type": "array", "items": {"$ref": "#/$defs/mode"}},
     },
+    "$defs": {"mode": {"type": "string", "enum": ["read", "write"]}},
     "required": ["path", "depth", "modes"],
     "additionalProperties": False,
 }
@@ -74,9 +81,18 @@ TOOLS: list[Json] = [
     },
 ]
 
+# A user with a few MCP servers has this many, some with long descriptions and loose schemas.
+MANY_TOOLS: list[Json] = [
+    *(_function(f"tool_{number}") for number in range(150)),
+    _function(
+        "wordy", description="Explains itself. " * 600, parameters={"oneOf": [_SCHEMA], "type": "object"}
+    ),
+]
+
 CONTENT_PARTS: list[Json] = [
     {"type": "input_text", "text": AWKWARD_TEXT},
     {"type": "input_image", "image_url": PIXEL, "detail": "original"},
+    {"type": "input_image", "image_url": PIXEL, "detail": "low"},
     {"type": "input_audio", "audio_url": "data:audio/wav;base64,UklGRiQAAABXQVZF"},
 ]
 FILE_PARTS: list[Json] = [

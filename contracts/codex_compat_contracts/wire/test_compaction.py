@@ -1,15 +1,29 @@
 from codex_compat.api import (
+    Answer,
     Codex,
     Gateway,
+    Json,
     Provider,
     Scripted,
+    ScriptedThread,
     assert_knows,
     compaction,
     contract,
+    message,
+    refuse,
     run_tool,
     say,
 )
-from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn, first_turn
+from codex_compat_contracts.stories import (
+    HISTORY,
+    LARGE_SEAL_BYTES,
+    assert_answered,
+    compacted_turn,
+    first_turn,
+)
+from codex_compat_contracts.wire.meaning import assert_intact
+
+COMPACT_FIELDS = ("model", "instructions", "input", "tools", "parallel_tool_calls", "reasoning")
 
 
 @contract("WIRE.compaction-replaces-history")
@@ -36,6 +50,7 @@ async def test_compaction_replaces_history(codex: Codex, gateway: Gateway, offic
 @contract("WIRE.second-compaction")
 async def test_second_compaction(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A second compaction keeps what the first one held, as every long thread needs."""
+    official.settings.seal_bytes = LARGE_SEAL_BYTES
     thread = await scripted.start_thread(via=gateway)
     await compacted_turn(thread, official)
     official.will(say("ANSWER-2"))
@@ -75,24 +90,76 @@ async def test_local_compaction(codex: Codex, gateway: Gateway, official: Provid
     assert_knows(official, [*HISTORY, "ASK-2"])
 
 
+@contract("WIRE.compaction-sees-everything")
+async def test_compaction_sees_everything(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A compaction request arrives whole. What is trimmed from it is gone from the thread for good."""
+    thread = await long_thread(scripted, gateway)
+    body = thread.request(*thread.history)
+
+    await thread.compact()
+
+    await assert_compacted_whole(thread, official, body)
+
+
 @contract("WIRE.compact-endpoint", needs=["compact-endpoint"], transports=["http"])
 async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """`/responses/compact` works, and its output carries the history into the next turn. Older Codex needs it."""
-    thread = await scripted.start_thread(via=gateway)
-    await first_turn(thread, official)
+    thread = await long_thread(scripted, gateway)
     body = thread.request(*thread.history)
-    fields = ("model", "instructions", "input", "tools", "parallel_tool_calls", "reasoning")
 
-    answer = await thread.send({name: body[name] for name in fields}, path="/responses/compact")
+    answer = await compact_by_route(thread, body, compress=gateway.claims("zstd"))
 
-    output = answer.json.get("output")
     assert answer.status == 200, f"The compaction failed: {answer}"
-    assert isinstance(output, list) and all(isinstance(item, dict) for item in output), (
-        "The reply has no output list."
-    )
-    thread.history = output
-    await thread.turn("ASK-2")
-    assert_knows(official, [*HISTORY, "ASK-2"])
+    await assert_compacted_whole(thread, official, body)
     assert not official.last_context.of_kind("tool result"), (
         "The reply was the old history, not a compacted one."
     )
+
+
+@contract("WIRE.failed-compact-endpoint-keeps-history", needs=["compact-endpoint"], transports=["http"])
+async def test_failed_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """When the provider refuses `/responses/compact`, no made-up success takes the history's place."""
+    thread = await scripted.start_thread(via=gateway)
+    await first_turn(thread, official)
+    official.will_compact(refuse(400, "invalid_prompt").always())
+
+    await compact_by_route(thread, thread.request(*thread.history))
+    await thread.turn("ASK-2")
+
+    assert_knows(official, [*HISTORY, "ASK-2"])
+
+
+async def long_thread(scripted: Scripted, gateway: Gateway) -> ScriptedThread:
+    """Its last marker stands in the middle of a long tool result, and many items follow."""
+    thread = await scripted.start_thread(via=gateway)
+    await first_turn(thread, gateway.provider)
+    call = {"type": "function_call", "call_id": "call_log", "name": "exec_command", "arguments": "{}"}
+    lines = "a line of the log\n" * 800
+    thread.history += [
+        call,
+        {"type": "function_call_output", "call_id": "call_log", "output": f"{lines}TOOL-2 {lines}"},
+    ]
+    thread.history += [message(role, f"Point {n}.") for n in range(40) for role in ("user", "assistant")]
+    return thread
+
+
+async def compact_by_route(thread: ScriptedThread, body: Json, *, compress: bool = False) -> Answer:
+    """As in Codex, the output of a 200 becomes the history."""
+    answer = await thread.send(
+        {name: body[name] for name in COMPACT_FIELDS}, path="/responses/compact", compress=compress
+    )
+    if answer.status == 200:
+        output = answer.json.get("output")
+        assert isinstance(output, list) and all(isinstance(item, dict) for item in output), (
+            "The reply has no output."
+        )
+        thread.history = output
+    return answer
+
+
+async def assert_compacted_whole(thread: ScriptedThread, provider: Provider, body: Json) -> None:
+    # A gateway that asks for a summary instead is judged by what the model knows afterwards.
+    if (request := provider.requests[-1]).purpose == "compaction":
+        assert_intact({name: body[name] for name in COMPACT_FIELDS}, request)
+    await thread.turn("ASK-2")
+    assert_knows(provider, [*HISTORY, "TOOL-2", "ASK-2"])

@@ -11,7 +11,8 @@ from codex_compat.api import (
     refuse,
     say,
 )
-from codex_compat_contracts.stories import assert_answered
+from codex_compat_contracts.stories import assert_answered, first_turn
+from codex_compat_contracts.wire.meaning import assert_intact
 
 # Codex stops on these codes in `response.failed`, each with its own advice; on any other it retries.
 FINAL_CODES = ("invalid_prompt", "cyber_policy", "context_length_exceeded")
@@ -49,18 +50,19 @@ def assert_read_as(turn: Turn, kind: str) -> None:
     )
 
 
-def assert_not_retried(turn: Turn, provider: Provider) -> None:
-    assert not turn.retries, f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
-    assert len(provider.requests) == 1, "The gateway repeated a request that can never succeed."
-
-
 @contract("WIRE.overflow-is-recognised")
 async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex recognises a context overflow, which makes it compact, and nobody retries the request."""
-    turn = await failed_turn(codex, gateway, failing("context_length_exceeded"))
+    thread = await codex.start_thread(via=gateway, retries=1)
+    await first_turn(thread, official)
+    # A shorter retry would succeed, and cost the user the history that Codex would have compacted.
+    official.will(failing("context_length_exceeded"))
 
+    turn = await thread.try_turn("ASK-2")
+
+    attempts = [request for request in official.requests if "ASK-2" in request.context.markers]
+    assert len(attempts) <= 1, "An overflow was retried, where Codex should have been told."
     assert_read_as(turn, "contextWindowExceeded")
-    assert_not_retried(turn, official)
 
 
 @contract("WIRE.usage-limit-is-recognised")
@@ -94,7 +96,8 @@ async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Pr
     """A 400 stops the turn at once and shows the provider's reason. As another status, Codex retries it."""
     turn = await failed_turn(codex, gateway, refuse(400, "invalid_value", "REASON-1 is why."))
 
-    assert_not_retried(turn, official)
+    assert not turn.retries, f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
+    assert len(official.requests) == 1, "The gateway repeated a request that can never succeed."
     assert "REASON-1" in turn.error, f"The provider's reason did not reach the user.\n{turn.error:.400}"
 
 
@@ -111,11 +114,16 @@ async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> No
 async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> None:
     """A failure in mid-stream arrives as `response.failed` with its code, which tells Codex to stop."""
     for code in FINAL_CODES:
-        answer = await failed_answer(scripted, gateway, say("ANSWER-1").ended("failed", code=code))
+        answer = await failed_answer(
+            scripted, gateway, say("ANSWER-1").ended("failed", code=code, message="REASON-1")
+        )
 
         seen = (answer.ending.get("type"), answer.error.get("code"))
         assert seen == ("response.failed", code), (
             f"The provider failed with {code}, but the client got {seen}."
+        )
+        assert "REASON-1" in str(answer.error.get("message")), (
+            "The provider's reason did not reach the client."
         )
 
 
@@ -144,13 +152,28 @@ async def assert_recovers(codex: Codex, gateway: Gateway, passing_fault: Reply) 
 
     turn = await (await codex.start_thread(via=gateway, retries=2)).turn("ASK-1")
 
+    first = gateway.provider.requests[0]
     assert_answered(turn, "ANSWER-1")
+    assert_intact({**first.body, "input": first.items}, gateway.provider.last_request)
 
 
 @contract("WIRE.server-error-is-retryable")
 async def test_server_error_is_retryable(codex: Codex, gateway: Gateway) -> None:
     """After one 500 the turn still succeeds, whoever retries. As a 400, a passing fault would end it."""
     await assert_recovers(codex, gateway, refuse(500, "server_error", type="server_error"))
+
+
+@contract("WIRE.outage-is-retryable", transports=["http"])
+async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A 502, 503 or 504 never arrives as a 400, the one status on which Codex gives up at once."""
+    thread = await scripted.start_thread(via=gateway)
+    for status in (502, 503, 504):
+        official.will(refuse(status, type="server_error"))
+
+        answer = await thread.send(thread.request(thread.ask("ASK-1")))
+
+        assert official.requests, f"The request never reached the provider: {answer}"
+        assert answer.status != 400, f"The provider's {status} arrived as a 400."
 
 
 @contract("WIRE.rate-limit-is-retryable")

@@ -2,6 +2,7 @@ import base64
 import random
 
 from codex_compat.api import (
+    Answer,
     Codex,
     Gateway,
     HarnessError,
@@ -18,7 +19,7 @@ from codex_compat.api import (
 )
 from codex_compat_contracts.stories import assert_answered
 from codex_compat_contracts.wire import samples
-from codex_compat_contracts.wire.meaning import assert_same, request_differences
+from codex_compat_contracts.wire.meaning import assert_intact, assert_same
 
 MEGABYTE = 2**20
 
@@ -30,7 +31,7 @@ async def assert_arrives(
     if provider.requests:
         arrived = provider.requests[-1]
         if arrived.body:
-            assert_same(request_differences(body, arrived.body, arrived.items), "the provider")
+            assert_intact(body, arrived)
     assert answer.completed, f"The request failed: {answer}"
     assert provider.requests, "The client got an answer, but the provider was never asked."
 
@@ -45,6 +46,17 @@ def screenshots(megabytes: int) -> list[Json]:
     ]
 
 
+def last_whole_request(gateway: Gateway) -> Json:
+    """What the client last asked for, with the input of every response that it continues."""
+    chains: dict[object, list[Json]] = {}
+    body: Json = {}
+    for call in (call for call in gateway.calls if "input" in call.body):
+        earlier = chains.get(call.body.get("previous_response_id") or "none", [])
+        body, answer = {**call.body, "input": earlier + call.body["input"]}, Answer(events=call.events)
+        chains[answer.response.get("id")] = body["input"] + answer.items
+    return body
+
+
 @contract("WIRE.request-fields")
 async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every request field that Codex sets arrives with its value.
@@ -53,6 +65,34 @@ async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Pr
     """
     thread = await scripted.start_thread(via=gateway)
     await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), **samples.REQUEST_FIELDS))
+
+
+@contract("WIRE.later-request-fields")
+async def test_later_request_fields(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """Settings and tools that change in mid-thread arrive, also in a frame that continues a response."""
+    thread = await scripted.start_thread(via=gateway)
+    await thread.turn("ASK-1")
+    changed = ("instructions", "reasoning", "service_tier", "text")
+    thread.fields = {name: samples.REQUEST_FIELDS[name] for name in changed} | {"tools": samples.TOOLS[:1]}
+
+    await thread.turn("ASK-2")
+
+    assert_intact(last_whole_request(gateway), official.last_request)
+
+
+@contract("WIRE.chosen-model-answers")
+async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A turn for another model reaches that model or is refused. Otherwise `/model` does nothing, in silence."""
+    thread = await scripted.start_thread(via=gateway)
+    await thread.turn("ASK-1")
+    first = official.last_request.body["model"]
+    prefix, slash, _ = gateway.route().model.rpartition("/")
+    thread.fields = {"model": f"{prefix}{slash}{'gpt-6-luna' if first != 'gpt-6-luna' else 'gpt-6-sol'}"}
+
+    if (await thread.try_turn("ASK-2")).completed:
+        assert official.last_request.body["model"] != first, (
+            "The user chose another model, but the first one answered."
+        )
 
 
 @contract("WIRE.client-metadata")
@@ -79,7 +119,11 @@ async def test_tool_definitions(scripted: Scripted, gateway: Gateway, official: 
     """Every kind of tool arrives whole. Otherwise MCP tools, patching or search vanish behind a 200."""
     thread = await scripted.start_thread(via=gateway)
     await assert_arrives(
-        thread, official, thread.request(thread.ask("ASK-1"), tools=samples.TOOLS, parallel_tool_calls=True)
+        thread,
+        official,
+        thread.request(
+            thread.ask("ASK-1"), tools=samples.TOOLS + samples.MANY_TOOLS, parallel_tool_calls=True
+        ),
     )
 
 
@@ -127,8 +171,7 @@ async def test_uploaded_files(scripted: Scripted, gateway: Gateway, official: Pr
     )
 
     if (await thread.send(body)).completed:
-        arrived = official.last_request
-        assert_same(request_differences(body, arrived.body, arrived.items), "the provider")
+        assert_intact(body, official.last_request)
 
 
 @contract("WIRE.long-history")
@@ -136,6 +179,7 @@ async def test_long_history(scripted: Scripted, gateway: Gateway, official: Prov
     """Hundreds of items, and a megabyte of non-ASCII tool output, arrive with nothing trimmed or garbled."""
     thread = await scripted.start_thread(via=gateway)
     talk = [message(role, f"LINE-{n} {role}") for n in range(200) for role in ("user", "assistant")]
+    talk += [message("user", "Go on."), message("user", "Go on."), message("assistant", "Done.")] * 2
     call = {
         "type": "function_call",
         "call_id": "call_1",
@@ -174,7 +218,7 @@ async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, officia
     assert len(keys) == 1 and "" not in keys, "The thread's requests did not share one prompt_cache_key."
 
 
-@contract("WIRE.codex-request-intact", transports=["http"])
+@contract("WIRE.codex-request-intact")
 async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """What this version of Codex really sends arrives whole, so a field that is new in a release is covered."""
     official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), say("ANSWER-1"))
@@ -187,8 +231,7 @@ async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Pr
 
     await thread.turn(f"ASK-1 {samples.AWKWARD_TEXT}", images=[samples.PIXEL])
 
-    sent, arrived = [call for call in gateway.calls if call.asks_model][-1], official.last_request
-    assert_same(request_differences(sent.body, arrived.body, arrived.items), "the provider")
+    assert_intact(last_whole_request(gateway), official.last_request)
 
 
 @contract("WIRE.zstd-from-codex", needs=["zstd"], transports=["http"])

@@ -199,8 +199,12 @@ async def test_response_headers(scripted: Scripted, gateway: Gateway, official: 
     catalog.
     """
     headers = {"openai-model": "gpt-6-luna", "x-reasoning-included": "true"}
-    # The provider's tag says nothing about a catalog that the gateway makes itself.
-    headers |= {} if gateway.claims("basic-catalog") else {"x-models-etag": '"synthetic-1"'}
+    await scripted.get("/models?client_version=0", via=gateway)
+    # The provider's tag matters only where Codex gets the provider's own catalog.
+    if any(exchange.purpose == "models" for exchange in official.exchanges) and not gateway.claims(
+        "basic-catalog"
+    ):
+        headers["x-models-etag"] = '"synthetic-1"'
 
     answer = await relayed(scripted, gateway, say("ANSWER-1").with_headers(headers))
 

@@ -11,6 +11,7 @@ from codex_compat.api import (
     Scripted,
     contract,
     say,
+    think,
 )
 from codex_compat_contracts.stories import assert_answered, control_turn
 from codex_compat_contracts.wire.samples import AWKWARD_TEXT
@@ -46,6 +47,22 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
     gate.release()
 
     assert_answered(await running.finish(), LONG_ANSWER)
+
+
+@contract("WIRE.reasoning-is-not-buffered")
+async def test_reasoning_is_not_buffered(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """A reasoning summary reaches Codex before the answer begins. It is all that the user sees for minutes."""
+    gate = Gate("response.reasoning_summary_text.delta", count=EARLY_DELTAS)
+    official.will((think("THOUGHT-1", summary=["Still weighing it. " * 8]) + say("ANSWER-1")).held(gate))
+    running = (await codex.start_thread(via=gateway)).begin("ASK-1")
+
+    await running.until(
+        lambda turn: any(note["method"] == "item/reasoning/summaryTextDelta" for note in turn.notifications),
+        "No reasoning reached Codex while the provider was still thinking",
+    )
+    gate.release()
+
+    assert_answered(await running.finish(), "ANSWER-1")
 
 
 @contract("WIRE.split-character")

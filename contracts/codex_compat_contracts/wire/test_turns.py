@@ -13,7 +13,7 @@ from codex_compat.api import (
     say,
     think,
 )
-from codex_compat_contracts.stories import assert_answered, first_turn
+from codex_compat_contracts.stories import LARGE_SEAL_BYTES, assert_answered, first_turn
 
 THREADS = 4
 
@@ -70,7 +70,11 @@ async def test_reasoning_returns_to_issuer(
 
     Without it the model loses its train of thought at every tool call.
     """
-    official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), think("THOUGHT-2") + say("ANSWER-1"))
+    official.settings.seal_bytes = LARGE_SEAL_BYTES
+    official.will(
+        think("THOUGHT-1", summary=[]) + run_tool(printing="TOOL-1"),
+        think("THOUGHT-2", summary=["First this.", "Then that."]) + say("ANSWER-1"),
+    )
     thread = await codex.start_thread(via=gateway)
     await thread.turn("ASK-1")
 

@@ -11,7 +11,7 @@ from codex_compat.api import Json
 
 
 def tools_in(body: Json, items: Sequence[Json]) -> dict[str, Json]:
-    """By "namespace/name", wherever they are declared. Their order means nothing."""
+    """By "namespace/name", wherever they are declared. "namespace/" holds a namespace's description."""
     return {name: tool for holder in (body, *items) for name, tool in _named(holder.get("tools")).items()}
 
 
@@ -22,6 +22,7 @@ def _named(tools: Any, namespace: str = "") -> dict[str, Json]:
         if tool.get("type") == "namespace":
             # "functions" is the default namespace.
             named |= _named(tool.get("tools"), "" if name == "functions" else f"{name}/")
+            named |= {} if name == "functions" else {f"{name}/": {"description": tool.get("description")}}
         else:
             named[namespace + name] = tool
     return named
@@ -36,6 +37,9 @@ class ToolForms:
 
     def counterpart(self, key: str) -> Json | None:
         namespace, _, name = key.rpartition("/")
+        if not name:
+            # A namespace that was flattened away has nowhere to keep its description.
+            return self._offered.get(key, self._declared[key])
         flattened = (
             tool
             for other, tool in self._offered.items()

@@ -86,6 +86,8 @@ class ScriptedThread(Thread):
         self.id = thread_id
         self.history: list[Json] = []
         self.instructions = INSTRUCTIONS
+        # Laid over the fields of every request.
+        self.fields: Json = {}
         self._session = client.session
         self._socket: Socket | None = None
         self._socket_key = ""
@@ -103,7 +105,8 @@ class ScriptedThread(Thread):
 
     def request(self, *items: Json, **fields: Any) -> Json:
         """A body with these input items. A field given as None is left out."""
-        body = request_body(self._client.route(self.via).model, self.id, items, self.instructions) | fields
+        body = request_body(self._client.route(self.via).model, self.id, items, self.instructions)
+        body |= self.fields | fields
         return {name: value for name, value in body.items() if value is not None}
 
     async def send(
