@@ -1,7 +1,9 @@
 """The per-user cache of installed subjects and Codex versions. Installing happens outside the sandbox."""
 
+import ctypes
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -10,6 +12,7 @@ from pathlib import Path
 from codex_compat.errors import HarnessError
 
 _FINISHED = ".codex-compat-installed"
+_PR_SET_PDEATHSIG = 1
 
 
 def cache_folder() -> Path:
@@ -56,12 +59,18 @@ def run_installer(command: Sequence[str | Path], folder: Path, env: Mapping[str,
             stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
+            preexec_fn=_end_with_parent,
         )
     except FileNotFoundError:
         raise HarnessError(f"This install needs the program '{command[0]}', which is not on PATH.") from None
     if done.returncode:
         output = "\n".join(done.stdout.splitlines()[-15:])
         raise HarnessError(f"`{' '.join(map(str, command))}` failed:\n{output}")
+
+
+def _end_with_parent() -> None:
+    """An installer that outlived a killed run would write into the folder of the next attempt."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def run_uv(arguments: Sequence[str | Path], folder: Path) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import signal
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -94,3 +95,15 @@ def test_a_killed_worker_costs_one_case(tmp_path):
     assert run.status == 2, run.output
     assert [result["message"] for result in run.having("error")] == ["The worker that ran this case died."]
     assert all(result["message"] != "The run ended first." for result in run.having("not-run"))
+
+
+def test_sigkill_ends_an_installer_too(tmp_path):
+    script = "from codex_compat.cache import run_installer; run_installer(['sleep', '600'], '.')"
+    with subprocess.Popen([sys.executable, "-c", script], cwd=tmp_path) as process:
+        while not any(Path(f"/proc/{pid}/comm").read_text() == "sleep\n" for pid in descendants(process.pid)):
+            assert process.poll() is None
+            time.sleep(0.01)
+        installer = descendants(process.pid)
+        process.kill()
+
+    assert wait_until_gone(installer) == []

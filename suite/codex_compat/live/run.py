@@ -29,7 +29,7 @@ from codex_compat.live.procedure import Live
 from codex_compat.reporting.documents import sha256_of
 from codex_compat.results import Isolation, Moment, Report, Result
 from codex_compat.runner.bench import Bench
-from codex_compat.runner.evidence import Redactor
+from codex_compat.runner.redaction import Redactor
 from codex_compat.runner.traffic import Traffic
 from codex_compat.runner.wording import describe, steady
 from codex_compat.subjects.build import declared_build

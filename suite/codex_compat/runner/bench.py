@@ -22,6 +22,7 @@ from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.results import SubjectBuild
 from codex_compat.runner.options import RunOptions
 from codex_compat.runner.probe import answers_a_turn
+from codex_compat.runner.redaction import Redactor
 from codex_compat.sandbox.backends import backend_named
 from codex_compat.sandbox.core import Sandbox, open_machine, open_sandbox
 from codex_compat.subjects.attached import AttachedSubject
@@ -215,9 +216,6 @@ class Bench:
                 file.write_bytes(content)
 
     def without_caller_secrets(self, text: str) -> str:
-        # evidence.py imports this module, by way of the traffic that it writes.
-        from codex_compat.runner.evidence import Redactor
-
         return Redactor(self._caller_secrets()).text(text)
 
     def _caller_secrets(self) -> dict[str, str]:

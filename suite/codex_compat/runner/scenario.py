@@ -25,9 +25,10 @@ from codex_compat.results import Result
 from codex_compat.runner import snapshots
 from codex_compat.runner.bench import Bench
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.evidence import Redactor, write_evidence
+from codex_compat.runner.evidence import write_evidence
 from codex_compat.runner.findings import Findings
 from codex_compat.runner.invariants import violations
+from codex_compat.runner.redaction import Redactor
 from codex_compat.runner.traffic import Traffic
 from codex_compat.runner.wording import describe, steady
 from codex_compat.subjects.gateway import Gateway
