@@ -110,7 +110,11 @@ MUTANTS = [
     Mutant(
         "keeps the encoding header of a decoded body",
         [(HEADERS, "(content|accept)-encoding", "accept-encoding")],
-        {"WIRE.zstd-from-codex": "Content-Encoding|failed", "WIRE.zstd-large-request": "The request failed"},
+        {
+            "WIRE.zstd-from-codex": "Content-Encoding|failed",
+            "WIRE.zstd-large-request": "The request failed",
+            "WIRE.zstd-compact-endpoint": "The compaction failed",
+        },
     ),
     Mutant(
         "flattens namespaced calls",

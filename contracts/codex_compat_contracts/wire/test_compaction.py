@@ -107,13 +107,24 @@ async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: 
     thread = await long_thread(scripted, gateway)
     body = thread.request(*thread.history)
 
-    answer = await compact_by_route(thread, body, compress=gateway.claims("zstd"))
+    answer = await compact_by_route(thread, body)
 
     assert answer.status == 200, f"The compaction failed: {answer}"
     await assert_compacted_whole(thread, official, body)
     assert not official.last_context.of_kind("tool result"), (
         "The reply was the old history, not a compacted one."
     )
+
+
+@contract("WIRE.zstd-compact-endpoint", needs=["compact-endpoint", "zstd"], transports=["http"])
+async def test_zstd_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """zstd is understood on the compact route too, or a logged-in user's thread works until it must compact."""
+    thread = await scripted.start_thread(via=gateway)
+    await first_turn(thread, official)
+
+    answer = await compact_by_route(thread, thread.request(*thread.history), compress=True)
+
+    assert answer.status == 200, f"The compaction failed: {answer}"
 
 
 @contract("WIRE.failed-compact-endpoint-keeps-history", needs=["compact-endpoint"], transports=["http"])
