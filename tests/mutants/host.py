@@ -65,6 +65,7 @@ SPEED = [
         {
             "other-speeds-keep-limit": "changed the compaction limit",
             "leaving-ultrafast-restores-limit": "still applied at fast",
+            "incognito-allows-same-limit": "cannot change to that speed",
         },
     ),
     fault(
@@ -251,8 +252,16 @@ COLD_AND_WARM = [
         "await self.resume(taken := await self.turn_config())",
         {
             "cold-compaction-sets-nothing-up": "ran a prompt hook",
-            "cold-compaction-releases-thread": "kept its subscription",
+            "cold-compaction-releases-thread": "saw no thread/unsubscribe",
         },
+        profile={"deadline_seconds": 6},
+    ),
+    fault(
+        "resumes with a stale policy",
+        "threads",
+        "if config.instructions:",
+        "if False:",
+        dict.fromkeys(["warm-compaction-returns-what-it-took", "cold-compaction-releases-thread"], "RULES-2"),
     ),
     fault(
         "claims the newest config after a warm compaction",

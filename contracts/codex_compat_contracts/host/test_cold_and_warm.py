@@ -38,14 +38,11 @@ async def test_releases(host: Host, official: Provider) -> None:
 
     await chat.compact()
     started = await host.tap.wait_for(COMPACT_START, thread=thread)
-    released = host.tap.seen("thread/unsubscribe", thread=thread, after=started.at)
+    released = await host.tap.wait_for("thread/unsubscribe", thread=thread, after=started.at)
     next_thread = await chat.turn("ASK-2")
 
-    assert released, "The cold compaction kept its subscription."
     assert next_thread == thread, "The next turn did not continue the compacted thread."
-    assert host.tap.seen("thread/resume", thread=thread, after=released[0].at), (
-        "The next turn did not resume."
-    )
+    assert host.tap.seen("thread/resume", thread=thread, after=released.at), "The next turn did not resume."
     assert_knows(official, ["ANSWER-1", "RULES-2"])
 
 

@@ -85,7 +85,7 @@ async def test_logged(host: Host, official: Provider) -> None:
 
     await chat.turn("ASK-7")
 
-    counted = await chat.saved("summary") or await chat.hook_calls("compaction")
+    counted = await chat.saved("summary") or await chat.native_compactions()
     assert not counted, "The failed attempt was counted as a compaction."
     assert any("warn" in line.lower() for line in host.log().splitlines() if DECLINE_MARKER in line), (
         "The engine's reason was not logged as a warning."

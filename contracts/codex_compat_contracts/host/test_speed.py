@@ -72,7 +72,22 @@ async def test_other_speeds(host: Host, official: Provider) -> None:
 
     assert tier == "priority", "The Fast turn did not ask for the priority tier."
     assert not compacted, "Codex compacted a Fast thread well below its limit."
-    assert len(set(limits_set(host))) == 1, "The host changed the compaction limit for Fast or Standard."
+    limits = set(limits_set(host))
+    assert len(limits) == 1 and ULTRAFAST_CAP not in limits, (
+        "The host changed the compaction limit for Fast or Standard."
+    )
+
+
+@contract("HOST.incognito-allows-same-limit", needs=["speed-tiers", "incognito"])
+async def test_incognito_same_limit(host: Host, official: Provider) -> None:
+    """An incognito conversation stays on its ephemeral thread at a speed that needs no other limit."""
+    chat, thread = await begun(host, official, "incognito")
+    assert host.tap.seen("thread/start")[-1].params.get("ephemeral"), "The incognito thread is not ephemeral."
+
+    await chat.set_speed("fast")
+
+    assert await chat.turn("ASK-2") == thread, "The incognito conversation lost its thread."
+    assert_knows(official, ["ANSWER-1"])
 
 
 @contract("HOST.incognito-refuses-other-limit", needs=["speed-tiers", "ultrafast", "incognito"])
@@ -83,7 +98,7 @@ async def test_incognito(host: Host, official: Provider) -> None:
     change = await chat.try_speed("ultrafast")
     refusal = await chat.try_turn("ASK-2") if change.ok else change
     assert not host.tap.turn_with("ASK-2"), "The turn was sent, though the thread's limit cannot change."
-    await chat.set_speed("fast")
+    await chat.set_speed("standard")
 
     assert await chat.turn("ASK-3") == thread, "The incognito conversation lost its thread."
     assert_knows(official, ["ANSWER-1"])

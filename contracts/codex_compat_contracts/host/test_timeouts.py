@@ -119,7 +119,8 @@ async def unconfirmed_interrupt(host: Host) -> Aftermath:
     if ended is None:
         return aftermath
     retry = await other.try_turn("ASK-4")
-    context = official.last_context.markers
+    asked = [request.context.markers for request in official.requests if "ASK-4" in request.context.markers]
+    context = asked[-1] if asked else ()
     return replace(aftermath, retry=retry, retry_start=tap.turn_with("ASK-4"), retry_context=context)
 
 

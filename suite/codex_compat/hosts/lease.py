@@ -32,11 +32,16 @@ class Host:
     async def set_up(self, **settings: Any) -> None:
         """Takes the fields of `Setup`. A scenario that does not call this gets the defaults."""
         self._setup = Setup(**settings)
-        async with deadline(self._bench.profile.start_seconds, "The host did not take its settings"):
-            await self._rig.connect()
-            self.limits = await self.driver.set_up(self._setup)
-            # A driver may restart its host to apply them.
-            await self._rig.connect()
+        try:
+            async with deadline(self._bench.profile.start_seconds, "The host did not take its settings"):
+                await self._rig.connect()
+                self.limits = await self.driver.set_up(self._setup)
+                # A driver may restart its host to apply them.
+                await self._rig.connect()
+        except Broken as error:
+            # No claim has been put to the test yet, so this is no verdict on the host.
+            self._bench.must_restart = True
+            raise HarnessError(str(error)) from None
 
     async def conversation(self, purpose: Purpose = "ordinary") -> Conversation:
         if self._setup is None:

@@ -1,7 +1,9 @@
 """Operating OpenClaw through its gateway, its config file and a small plugin."""
 
+import asyncio
 import contextlib
 import copy
+import re
 import secrets
 import shutil
 from collections.abc import AsyncIterator
@@ -16,7 +18,6 @@ from codex_compat.hosts.openclaw import gateway, transcript
 from codex_compat.hosts.openclaw.install import TEMPLATE, find_node, install_openclaw
 from codex_compat.hosts.plugin_link import PluginDriver, function_call
 from codex_compat.profiles.model import Target
-from codex_compat.profiles.steps import Wait, Write
 from codex_compat_upstream.replies import Json, Reply
 
 CONFIG = "openclaw/openclaw.json"
@@ -29,6 +30,8 @@ LONG_TIMEOUT_SECONDS = 180
 GRACE_SECONDS = 30
 # The profile's config defines these agents.
 _AGENTS: dict[Purpose, str] = {"restricted": "restricted", "own tools": "embedded"}
+# The command ends as an ordinary reply whatever happened, so only its wording tells.
+_COMPACTED = re.compile(r"^\W*(Compacted|Compaction finished|Server-side compaction)")
 _TURN_ENDS = ("final", "error", "aborted")
 
 
@@ -88,8 +91,12 @@ class OpenClawDriver(PluginDriver):
         self._gateway.forget()
         self.tell_plugin(engine=setup.engine)
         if (wanted := self._config()) != running:
-            rewrite = Write(path=CONFIG, text=wanted.replace("${", "$${"))
-            await self.subject.perform([rewrite, Wait(log="config hot reload applied")])
+            assert self.subject.process
+            log, since = self.subject.process.log, self.subject.process.log.size
+            self.subject.write(CONFIG, wanted)
+            # Only its log tells when it is done, which can take as long as a start.
+            while "config hot reload applied" not in log.text(since):
+                await asyncio.sleep(gateway.RETRY_SECONDS)
         return self._limits()
 
     async def new_conversation(self, purpose: Purpose) -> str:
@@ -135,7 +142,7 @@ class OpenClawDriver(PluginDriver):
     async def compact(self, chat: str, by: Literal["user", "plugin"]) -> Outcome:
         if by == "user":
             reply = await self.send(chat, "/compact")
-            return Outcome(reply.ok and "Compacted" in reply.text, reply.text)
+            return Outcome(reply.ok and bool(_COMPACTED.search(reply.text)), reply.text)
         try:
             result = await self._gateway.call("sessions.compact", key=chat)
         except gateway.GatewayRefused as refusal:
