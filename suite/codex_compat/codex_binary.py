@@ -22,11 +22,15 @@ class CodexBinary:
     version: str | None
 
 
-def find_codex(choice: str | None) -> CodexBinary:
+def require_linux() -> None:
     if sys.platform != "linux":
         raise HarnessError(
             "Running contracts needs Linux. On macOS and Windows, use the runner's Dockerfile."
         )
+
+
+def find_codex(choice: str | None) -> CodexBinary:
+    require_linux()
     if choice is not None and not _VERSION.fullmatch(choice):
         if found := shutil.which(Path(choice).expanduser()):
             return CodexBinary(Path(found).resolve(), None)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.running import COMMAND, Finished
+from tests.running import COMMAND, Finished, compat
 
 SELECTION = "WIRE and codex"
 
@@ -107,3 +107,24 @@ def test_sigkill_ends_an_installer_too(tmp_path):
         process.kill()
 
     assert wait_until_gone(installer) == []
+
+
+def test_two_runs_at_once_keep_apart(tmp_path):
+    quick = ("verify", "-k", "WIRE.turn:scripted")
+    others = []
+
+    def run_others(pid):
+        os.kill(pid, signal.SIGSTOP)
+        try:
+            (tmp_path / "reports/runs").mkdir(parents=True)
+            (tmp_path / "reports/runs/reference").symlink_to(tmp_path / "out")
+            others.extend([compat(tmp_path, *quick), compat(tmp_path, *quick, "--out", "out")])
+        finally:
+            os.kill(pid, signal.SIGCONT)
+
+    first = disturbed_run(tmp_path, 1, run_others, selection="WIRE.turn: or tool-runs-once")
+
+    assert [run.status for run in (first, *others)] == [0, 0, 2]
+    assert len(first.having("pass")) == 8
+    assert (tmp_path / "reports/runs/reference-2/report.json").exists()
+    assert "Another run is writing to out" in others[1].output

@@ -19,7 +19,7 @@ from codex_compat_contracts.catalog_stories import MODEL, client_records, provid
 from codex_compat_contracts.stories import assert_answered
 
 OVERRIDE = "model_context_window"
-USER_TABLE = '\n# Trusted by hand.\n[projects."/work/项目"]\ntrust_level = "trusted"  # keep\n'
+USER_TABLE = '\n# Trusted by hand.\n[projects."/projects/项目"]\ntrust_level = "trusted"  # keep\n'
 USER_CONFIG = f"""\
 model = "{MODEL}"
 model_provider = "work"

@@ -21,7 +21,7 @@ PROVIDER_RECORD = {
 }
 
 USER_TABLES = """
-[projects."/work space/项目"]
+[projects."/my projects/项目"]
 trust_level = "trusted"
 
 [mcp_servers.notes]

@@ -48,14 +48,14 @@ def command(
 
     Exits 0 if nothing failed, 1 if the subject broke a contract, and 2 if the suite could not judge.
     """
-    import re
-
+    from codex_compat.codex_binary import require_linux
     from codex_compat.profiles.loading import load_target
     from codex_compat.reporting.baseline import load_baseline
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import prepare, write_run
     from codex_compat.reporting.terminal import print_result, print_summary
     from codex_compat.runner.options import RunOptions
+    from codex_compat.runner.output import claim_default, claim_given
     from codex_compat.runner.session import Plan, Run
 
     defaulted = (
@@ -63,13 +63,10 @@ def command(
     )
     if defaulted and Path("codex-compat.toml").exists():
         click.echo("Testing the reference gateway. For your own, add --target codex-compat.toml.")
-    if out:
-        # Even a run that cannot start must not leave an earlier report to be taken for its own.
-        prepare(out)
-    else:
-        prepare(
-            out := Path("reports", "runs", re.sub(r"\W+", "-", load_target(target, variant).profile.name))
-        )
+    require_linux()
+    out = claim_given(out) if out else claim_default(load_target(target, variant).profile.name)
+    # Even a run that cannot start must not leave an earlier report to be taken for its own.
+    prepare(out)
     options = RunOptions(target, variant, codex, isolation, keep, str(out.resolve()))
     known = load_baseline(baseline) if baseline else None
     report = Run(
