@@ -1,5 +1,6 @@
 """The `codex-compat` command. Each subcommand imports its machinery when it runs, to keep `--help` quick."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -39,3 +40,5 @@ class Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Contract tests for gateways and hosts around the Codex CLI."""
+    # Imports and parsed JSON make many objects and few cycles, so frequent collections only cost time.
+    gc.set_threshold(50_000)

@@ -37,7 +37,17 @@ def run_pytest(arguments: Sequence[str], plugin: object) -> int:
     """pytest's own output is dropped; `plugin` does the reporting."""
     own = Path(USER_FOLDER).resolve()
     plugins = ("codex_compat.plugin", "pytest_asyncio.plugin", "syrupy")
-    unwanted = ("cacheprovider", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "unittest")
+    unwanted: tuple[str, ...] = (
+        "cacheprovider",
+        "doctest",
+        "faulthandler",
+        "junitxml",
+        "logging",
+        "pastebin",
+        "unittest",
+    )
+    # This one ends each session with several full garbage collections.
+    unwanted += ("unraisableexception",)
     fixed = [
         *("--disable-plugin-autoload", *(part for name in plugins for part in ("-p", name))),
         *(part for name in unwanted for part in ("-p", f"no:{name}")),
