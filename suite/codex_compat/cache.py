@@ -1,6 +1,7 @@
 """The per-user cache of installed subjects and Codex versions. Installing happens outside the sandbox."""
 
 import ctypes
+import glob
 import os
 import shutil
 import signal
@@ -77,8 +78,9 @@ def run_uv(arguments: Sequence[str | Path], folder: Path) -> None:
     import uv
 
     # pyenv's shims hide every Python but the chosen one, and a subject may need another.
-    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv").glob("versions/3.*/bin")
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), *map(str, pyenv)])
+    # Unlike Path.glob, this passes over a folder that the user may not read.
+    pyenv = glob.glob(f"{os.environ.get('PYENV_ROOT') or Path.home() / '.pyenv'}/versions/3.*/bin")  # noqa: PTH207
+    path = os.pathsep.join([os.environ.get("PATH", os.defpath), *pyenv])
     run_installer([uv.find_uv_bin(), *arguments], folder, {"PATH": path})
 
 

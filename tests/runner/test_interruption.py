@@ -50,7 +50,8 @@ def disturbed_run(folder, jobs, disturb, selection=SELECTION):
         stderr=subprocess.STDOUT,
         text=True,
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        # As for a shell's background job.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
     ) as process:
         output = process.stdout.readline() + process.stdout.readline()
         assert output.count("PASS") == 2, output

@@ -81,7 +81,8 @@ class LiveRun:
         started, clock = datetime.now(UTC), time.monotonic()
         error, interrupted = None, False
         if task := asyncio.current_task():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         async with AsyncExitStack() as resources:
             scratch = tempfile.TemporaryDirectory(prefix="codex-compat-", ignore_cleanup_errors=True)
             bench = LiveBench(self._plan, self._accounts, Path(resources.enter_context(scratch)), resources)

@@ -76,6 +76,8 @@ class Run:
         runnable = runnable[shard::shards]
         if plan.shuffle_seed is not None:
             random.Random(plan.shuffle_seed).shuffle(runnable)
+        # A shell starts background jobs with SIGINT ignored, and SIGTERM is handled by way of it.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         try:
             if runnable:
