@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import shlex
-import signal
 import sys
 import tempfile
 import time
@@ -28,6 +27,7 @@ from codex_compat.runner import discovery, invariants
 from codex_compat.runner.declaration import Case
 from codex_compat.runner.findings import Findings, invariant_sightings, judge_invariant
 from codex_compat.runner.hooks import decode_findings, unsupported_reason
+from codex_compat.runner.interrupts import interruptible
 from codex_compat.runner.options import RunOptions
 from codex_compat.runner.selection import matcher, parse_shard
 from codex_compat.subjects.build import declared_build, digest_of_files, files_under
@@ -76,19 +76,15 @@ class Run:
         runnable = runnable[shard::shards]
         if plan.shuffle_seed is not None:
             random.Random(plan.shuffle_seed).shuffle(runnable)
-        # A shell starts background jobs with SIGINT ignored, and SIGTERM is handled by way of it.
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         try:
             if runnable:
-                install_subject(self._target)
-                self._play(runnable)
+                with interruptible():
+                    install_subject(self._target)
+                    self._play(runnable)
         except KeyboardInterrupt:
             self._interrupted = True
         except HarnessError as error:
             self._error = str(error)
-        finally:
-            signal.signal(signal.SIGTERM, previous)
         facts = next((found for found in self._findings.values() if found.build), None)
         return Report(
             started=started.isoformat(timespec="seconds"),
