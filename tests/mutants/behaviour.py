@@ -36,7 +36,7 @@ MUTANTS = [
             memory.setdefault('held', []).append(event)
             events = [] if 'reasoning' in kind else memory.pop('held')
         """),
-        {"WIRE.reasoning-is-not-buffered": "No reasoning reached Codex"},
+        {"WIRE.reasoning-is-not-buffered": "No reasoning reached the client"},
         cases="http",
         profile=SHORT_DEADLINE,
     ),

@@ -50,15 +50,15 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
 
 
 @contract("WIRE.reasoning-is-not-buffered")
-async def test_reasoning_is_not_buffered(codex: Codex, gateway: Gateway, official: Provider) -> None:
-    """A reasoning summary reaches Codex before the answer begins. It is all that the user sees for minutes."""
+async def test_reasoning_is_not_buffered(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A reasoning summary reaches the client before the answer begins. It is all that the user sees for minutes."""
     gate = Gate("response.reasoning_summary_text.delta", count=EARLY_DELTAS)
     official.will((think("THOUGHT-1", summary=["Still weighing it. " * 8]) + say("ANSWER-1")).held(gate))
-    running = (await codex.start_thread(via=gateway)).begin("ASK-1")
+    running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
 
     await running.until(
-        lambda turn: any(note["method"] == "item/reasoning/summaryTextDelta" for note in turn.notifications),
-        "No reasoning reached Codex while the provider was still thinking",
+        lambda turn: any(event["type"] == gate.after for event in turn.notifications),
+        "No reasoning reached the client while the provider was still thinking",
     )
     gate.release()
 

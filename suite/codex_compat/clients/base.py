@@ -69,6 +69,7 @@ class Turn:
     # The last response's token counts, and the window, as Codex reports them.
     usage: Json = field(default_factory=dict)
     window: int | None = None
+    # Codex's notifications, or the events that the scripted client got.
     notifications: list[Json] = field(default_factory=list)
     changed: asyncio.Event = field(default_factory=asyncio.Event)
 

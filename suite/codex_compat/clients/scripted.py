@@ -188,7 +188,8 @@ class ScriptedThread(Thread):
         def watch(event: Json) -> None:
             if event["type"] == "response.output_text.delta":
                 turn.streamed += str(event.get("delta"))
-                turn.changed.set()
+            turn.notifications.append(event)
+            turn.changed.set()
 
         body, reused = self.request(*items, **fields), self._socket is not None
         anchor, known = self._anchor or ("", [])
