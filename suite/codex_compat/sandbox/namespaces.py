@@ -2,11 +2,10 @@
 
 import asyncio
 import os
-import sys
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 
-from codex_compat.errors import HarnessError
+from codex_compat.codex_binary import require_linux
 from codex_compat.sandbox.core import Layout
 from codex_compat.sandbox.local import child_agent
 
@@ -46,8 +45,7 @@ def remedy(settings: Path = Path("/proc/sys")) -> str:
 
 
 def _command(layout: Layout) -> list[str]:
-    if sys.platform != "linux":
-        raise HarnessError("The sandbox needs Linux. On macOS and Windows, use the runner's Dockerfile.")
+    require_linux()
     import codex_cli_bin
 
     command = [codex_cli_bin.bundled_package_dir() / "codex-resources" / "bwrap"]
