@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 
 from benchmarks.measure import Row, medians, timed
-from codex_compat.runner.bench import open_bench
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.scenario import Scenario
+from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.scenario import Scenario
 
 
 def rows():

@@ -14,7 +14,7 @@ from benchmarks.measure import Row, medians, timed
 from codex_compat.reporting.changes import changes
 from codex_compat.reporting.record.folder import write_record
 from codex_compat.reporting.run_folder import load_run, write_run
-from codex_compat.results import Isolation, Moment, Report, Result, SubjectBuild
+from codex_compat.results.model import Isolation, Moment, Report, Result, SubjectBuild
 
 SIZES = (5000, 500)
 HOPS = [("client", "subject"), ("subject", "relay"), ("relay", "subject"), ("subject", "client")]

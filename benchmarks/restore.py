@@ -17,10 +17,10 @@ import orjson
 
 from benchmarks.measure import Row
 from codex_compat.clients.scripted import message, request_body
+from codex_compat.gateways.gateway import route_of
 from codex_compat.profiles.steps import Run
-from codex_compat.runner.bench import open_bench
-from codex_compat.runner.options import RunOptions
-from codex_compat.subjects.gateway import route_of
+from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.options import RunOptions
 from tests.reference_gateway.codex_files import CodexThread
 
 ROLLOUT_BYTES = 60 * 10**6

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from codex_compat.gateways.trace import Trace
 from codex_compat.profiles.loading import parse_profile
-from codex_compat.subjects.trace import Trace
 
 SMALLEST = 'name = "g"\ncommand = ["g"]\nbase_url = "http://127.0.0.1:${port}/v1"\n'
 ROOT = Path(__file__).parent.parent

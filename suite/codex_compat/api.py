@@ -2,7 +2,6 @@
 
 from syrupy.assertion import SnapshotAssertion as Snapshot
 
-from codex_compat.checks import assert_knows, assert_never_saw
 from codex_compat.clients.app_server import CodexRefused
 from codex_compat.clients.base import Client, Thread, Turn
 from codex_compat.clients.codex import Codex, CodexThread
@@ -10,10 +9,11 @@ from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.wire import Answer
 from codex_compat.errors import Broken, HarnessError
+from codex_compat.gateways.catalog import Catalog
+from codex_compat.gateways.gateway import Gateway
 from codex_compat.runner.declaration import contract
-from codex_compat.runner.scenario import Scenario
-from codex_compat.subjects.catalog import Catalog
-from codex_compat.subjects.gateway import Gateway
+from codex_compat.scenario.checks import assert_knows, assert_never_saw
+from codex_compat.scenario.scenario import Scenario
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import (

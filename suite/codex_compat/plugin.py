@@ -12,7 +12,7 @@ import pytest_asyncio
 from codex_compat.profiles import OWN_PROFILE
 
 if TYPE_CHECKING:
-    from codex_compat.runner.bench import Bench
+    from codex_compat.scenario.environment import Bench
 
 _LOOP_SCOPE = "asyncio_default_fixture_loop_scope"
 _HAS_FIXTURES = pytest.StashKey[bool]()
@@ -69,7 +69,7 @@ class Receiver:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.received:
             from codex_compat.runner.hooks import summary_lines
-            from codex_compat.runner.options import RunOptions
+            from codex_compat.scenario.options import RunOptions
 
             terminalreporter.line(f"codex-compat target: {RunOptions.of(terminalreporter.config).target}")
             for line in summary_lines(self.received):
@@ -124,8 +124,8 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def compat_bench(pytestconfig: pytest.Config) -> AsyncIterator["Bench"]:
     """The sandboxes, providers and subject that this process's scenarios share."""
-    from codex_compat.runner.bench import open_bench
-    from codex_compat.runner.options import RunOptions
+    from codex_compat.scenario.environment import open_bench
+    from codex_compat.scenario.options import RunOptions
 
     async with open_bench(RunOptions.of(pytestconfig)) as bench:
         yield bench

@@ -21,7 +21,7 @@ def markers_in(text: str) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ContextItem:
     """One item of a context. The text of a sealed item is what its seal holds."""
 
     kind: Kind
@@ -39,10 +39,10 @@ class Entry:
 class Context:
     """Everything that a model would see for one request, with chains followed and seals opened."""
 
-    entries: tuple[Entry, ...]
+    entries: tuple[ContextItem, ...]
 
     @classmethod
-    def of(cls, entries: Iterable[Entry]) -> "Context":
+    def of(cls, entries: Iterable[ContextItem]) -> "Context":
         return cls(tuple(entries))
 
     @property
@@ -54,7 +54,7 @@ class Context:
     def instructions(self) -> str:
         return "\n".join(entry.text for entry in self.entries if entry.kind == "instructions")
 
-    def of_kind(self, kind: Kind) -> list[Entry]:
+    def of_kind(self, kind: Kind) -> list[ContextItem]:
         return [entry for entry in self.entries if entry.kind == kind]
 
     def summary(self) -> str:

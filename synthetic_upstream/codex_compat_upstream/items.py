@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from codex_compat_upstream.conversation import Context, Entry, Kind, asks_for_summary
+from codex_compat_upstream.conversation import Context, ContextItem, Kind, asks_for_summary
 from codex_compat_upstream.replies import Json, RunTool, Say, Think
 from codex_compat_upstream.seals import Sealer
 
@@ -40,26 +40,28 @@ def _images_in(content: Any) -> int:
 def read_context(body: Json, items: list[Json], sealer: Sealer) -> Context:
     """A seal that `sealer` cannot open shows as an item without text."""
 
-    def entries() -> Iterator[Entry]:
+    def entries() -> Iterator[ContextItem]:
         if instructions := text_of(body.get("instructions")):
-            yield Entry("instructions", instructions)
+            yield ContextItem("instructions", instructions)
         for item in items:
             kind = item.get("type", "message")
             call_id = str(item.get("call_id"))
             if kind in ("message", "agent_message"):
                 content = item.get("content")
                 speaker = _SPEAKERS.get(str(item.get("role", "user")), "instructions")
-                yield Entry(speaker, text_of(content), images=_images_in(content))
+                yield ContextItem(speaker, text_of(content), images=_images_in(content))
             elif kind in CALLS:
                 # The shell tool's name depends on the model, and a transcript must not.
                 tool = str(item.get("name", kind)).replace("exec_command", "exec")
-                yield Entry("tool call", str(item.get("arguments") or item.get("input") or ""), call_id, tool)
+                yield ContextItem(
+                    "tool call", str(item.get("arguments") or item.get("input") or ""), call_id, tool
+                )
             elif kind in RESULTS:
                 output = item.get("output")
-                yield Entry("tool result", text_of(output), call_id, images=_images_in(output))
+                yield ContextItem("tool result", text_of(output), call_id, images=_images_in(output))
             elif kind == "reasoning" or kind in COMPACTIONS:
                 opened = sealer.open(text_of(item.get("encrypted_content")))
-                yield Entry(
+                yield ContextItem(
                     "reasoning" if kind == "reasoning" else "compaction", opened.text if opened else ""
                 )
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from codex_compat_upstream import items, rules
+from codex_compat_upstream import DEFAULT_MODEL, items, rules
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Exchange, Journal
 from codex_compat_upstream.replies import (
@@ -25,7 +25,6 @@ from codex_compat_upstream.replies import (
 from codex_compat_upstream.rules import Dialect
 from codex_compat_upstream.seals import Sealer
 
-DEFAULT_MODEL = "gpt-6.1-sol"
 MAX_REQUEST_BYTES = 64 * 2**20
 BYTES_PER_TOKEN = 4
 SOCKET_SECONDS = 3600

@@ -7,9 +7,9 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from codex_compat.runner.bench import open_bench
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.probe import answers_a_turn
+from codex_compat.gateways.probe import answers_a_turn
+from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.options import RunOptions
 
 ROOT = Path(__file__).parents[2]
 SUBJECTS = Path(__file__).parent / "subjects"

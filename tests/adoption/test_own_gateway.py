@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from codex_compat.doctor.checkup import Checkup
-from codex_compat.runner.options import RunOptions
+from codex_compat.scenario.options import RunOptions
 from tests.adoption.examples import SUBJECTS, blocks, example, on_path, save
 from tests.running import compat, verify
 

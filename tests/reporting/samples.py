@@ -4,7 +4,7 @@ from click.testing import CliRunner
 
 from codex_compat.cli import main
 from codex_compat.reporting.run_folder import prepare, write_run
-from codex_compat.results import Isolation, Report, Result, SubjectBuild
+from codex_compat.results.model import Isolation, Report, Result, SubjectBuild
 
 BUILD = SubjectBuild(name="gw", version="1.0", commit="c" * 40, dirty=False, artifact_sha256="a" * 64)
 NEXT_BUILD = SubjectBuild(name="gw", version="1.1", commit="d" * 40, dirty=False, artifact_sha256="b" * 64)

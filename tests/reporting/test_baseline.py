@@ -2,11 +2,11 @@ import pytest
 from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
-from codex_compat.reporting.baseline import Baseline, Entry, load_baseline, without_baseline
+from codex_compat.reporting.baseline import Baseline, KnownFailure, load_baseline, without_baseline
 from tests.reporting.samples import BUILD, NEXT_BUILD, case, command, run_of, saved
 
 LABEL = "CL02.a [codex, http]"
-KNOWN = Baseline(subject="gw", version="1.0", known=(Entry(LABEL, "drops", "It cannot restore."),))
+KNOWN = Baseline(subject="gw", version="1.0", known=(KnownFailure(LABEL, "drops", "It cannot restore."),))
 
 
 @pytest.mark.parametrize(

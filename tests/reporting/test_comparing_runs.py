@@ -3,14 +3,16 @@
 import pytest
 from msgspec.structs import replace
 
-from codex_compat.reporting.baseline import Baseline, Entry
+from codex_compat.reporting.baseline import Baseline, KnownFailure
 from codex_compat.reporting.changes import changes
 from codex_compat.reporting.merging import merge
 from codex_compat.reporting.run_folder import load_run
 from tests.reporting.samples import BUILD, NEXT_BUILD, case, command, run_of, saved
 from tests.running import compat
 
-KNOWN = Baseline(subject="gw", known=tuple(Entry("WIRE.a [codex, http]", way, "Known.") for way in "xy"))
+KNOWN = Baseline(
+    subject="gw", known=tuple(KnownFailure("WIRE.a [codex, http]", way, "Known.") for way in "xy")
+)
 
 
 def judged(*arguments, **fields):

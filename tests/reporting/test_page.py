@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from codex_compat.results import Moment
+from codex_compat.results.model import Moment
 from tests.reporting.samples import case, run_of, saved
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")

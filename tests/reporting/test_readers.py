@@ -11,7 +11,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.reporting import documents
 from codex_compat.reporting.baseline import load_baseline
 from codex_compat.reporting.run_folder import load_run, write_run
-from codex_compat.results import Moment
+from codex_compat.results.model import Moment
 from tests.reporting.samples import case, command, run_of, saved
 
 BASELINE = (

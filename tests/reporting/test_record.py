@@ -5,9 +5,9 @@ import jsonschema
 import pytest
 from msgspec.structs import replace
 
-from codex_compat.live import cases as live
 from codex_compat.reporting.record.words import words_in
 from codex_compat.reporting.schemas import schemas
+from codex_compat.results import live_cases as live
 from tests.reporting.samples import BUILD, NEXT_BUILD, case, command, run_of, saved
 
 SCHEMAS = Path(__file__).parents[2] / "schemas"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from codex_compat.reporting.comparison import MATCHED_LINES, diff_lines
 from codex_compat.reporting.terminal import print_result, print_summary
-from codex_compat.results import Moment
+from codex_compat.results.model import Moment
 from tests.reporting.samples import BUILD, case, command, run_of, saved
 
 HOSTILE = (

@@ -10,11 +10,11 @@ from wsproto.events import TextMessage
 from wsproto.extensions import PerMessageDeflate
 
 from codex_compat.errors import HarnessError
-from codex_compat.hop.calls import read_calls
-from codex_compat.hop.relay import Recording
-from codex_compat.hop.sse import SseReader
-from codex_compat.runner.selection import matcher
-from codex_compat.runner.wording import steady
+from codex_compat.recording.calls import read_calls
+from codex_compat.recording.recorder import Recording
+from codex_compat.recording.sse import SseReader
+from codex_compat.scenario.wording import steady
+from codex_compat.verify.selection import matcher
 from codex_compat_upstream.delivery import encode_sse
 from codex_compat_upstream.replies import Framing
 

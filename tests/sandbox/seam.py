@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from codex_compat.hop.relay import Relay
+from codex_compat.recording.recorder import Recorder
 from codex_compat.sandbox.core import open_sandbox
 from codex_compat.sandbox.network import Network
 
@@ -74,7 +74,7 @@ async def test_a_private_tmp_is_writable_and_is_not_the_machines(backend, tmp_pa
 async def test_chunks_half_closes_and_resets_cross_both_sandboxes_and_the_relay(backend, tmp_path):
     loop = asyncio.get_running_loop()
     async with sandbox_in(backend, tmp_path, "a") as near, sandbox_in(backend, tmp_path, "b") as far:
-        relay, listener = Relay(near, far), far.listen(port := far.reserve_port())
+        relay, listener = Recorder(near, far), far.listen(port := far.reserve_port())
         relay.open_port(port)
 
         async def connection():

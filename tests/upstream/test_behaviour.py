@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codex_compat.api import Gate, message, run_tool, say
-from codex_compat.hop.compression import compress_like_codex
+from codex_compat.recording.compression import compress_like_codex
 from codex_compat_upstream.conversation import markers_in
 from codex_compat_upstream.events import stream_events
 from codex_compat_upstream.journal import Exchange

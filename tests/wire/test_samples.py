@@ -5,10 +5,10 @@ import json
 import pytest
 
 from codex_compat.clients.scripted import request_body
-from codex_compat.runner.bench import open_bench
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.scenario import Scenario
+from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.scenario import Scenario
 from codex_compat_contracts.wire import samples
 from codex_compat_upstream.replies import run_tool
 

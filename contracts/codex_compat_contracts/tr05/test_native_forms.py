@@ -13,7 +13,7 @@ from codex_compat.api import (
     run_tool,
     say,
 )
-from codex_compat.hop.compression import compress_like_codex
+from codex_compat.recording.compression import compress_like_codex
 from codex_compat_contracts.restore_stories import (
     RESTORED,
     assert_history,

@@ -19,7 +19,7 @@ def command(target: str, variant: str | None, codex: str | None, isolation: str)
 
     from codex_compat.doctor.checkup import Checkup, Finding
     from codex_compat.reporting.terminal import show
-    from codex_compat.runner.options import RunOptions
+    from codex_compat.scenario.options import RunOptions
 
     def print_finding(finding: Finding) -> None:
         first, _, rest = finding.detail.partition("\n")

@@ -10,7 +10,7 @@ def command(selection: str | None, as_json: bool) -> None:
     import json
 
     from codex_compat.runner.discovery import discover
-    from codex_compat.runner.selection import matcher
+    from codex_compat.verify.selection import matcher
 
     chosen = matcher(selection)
     cases = sorted((case for case in discover().values() if chosen(case.key)), key=lambda case: case.contract)

@@ -69,7 +69,7 @@ def command(
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import prepare, write_run
     from codex_compat.reporting.terminal import print_result, print_summary, show
-    from codex_compat.runner.options import RunOptions
+    from codex_compat.scenario.options import RunOptions
 
     credential = official_login or official_key_env
     if not credential or (official_login and official_key_env):

@@ -44,10 +44,10 @@ def command(
     import shlex
 
     from codex_compat.errors import HarnessError
+    from codex_compat.matrix.runs import run_matrix
+    from codex_compat.matrix.table import render_matrix, summary_lines
     from codex_compat.reporting.documents import is_foreign, write_atomically
     from codex_compat.reporting.markdown import SIGNATURE, add_to_job_summary
-    from codex_compat.reporting.matrix import render_matrix, summary_lines
-    from codex_compat.reporting.matrix_runs import run_matrix
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import load_run
     from codex_compat.reporting.terminal import show

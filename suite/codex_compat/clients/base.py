@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.results import Transport
+from codex_compat.results.model import Transport
 from codex_compat.sandbox.core import Sandbox
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import Json

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from codex_compat.clients.base import Route
-from codex_compat.results import Transport
+from codex_compat.results.model import Transport
 
 PROVIDER_ID = "compat"
 KEY_VARIABLE = "CODEX_COMPAT_CLIENT_KEY"

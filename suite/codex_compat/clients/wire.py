@@ -9,9 +9,9 @@ from typing import Any
 import aiohttp
 import orjson
 
-from codex_compat.hop.compression import compress_like_codex
-from codex_compat.hop.relay import MAX_ANSWER_BYTES
-from codex_compat.hop.sse import Json, SseReader, parse_event
+from codex_compat.recording.compression import compress_like_codex
+from codex_compat.recording.recorder import MAX_ANSWER_BYTES
+from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat.sandbox.network import Network
 
 ENDINGS = ("response.completed", "response.failed", "response.incomplete")

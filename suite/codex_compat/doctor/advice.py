@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from codex_compat.hop.calls import Call
 from codex_compat.profiles.model import Profile
+from codex_compat.recording.calls import Call
 from codex_compat_upstream.journal import Exchange
 
 _BY_OUTPUT = {

@@ -10,11 +10,11 @@ import pytest
 from codex_compat.doctor import advice, probes
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.loading import load_target
-from codex_compat.results import Transport
-from codex_compat.runner.bench import Bench, open_bench
+from codex_compat.results.model import Transport
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.scenario import Scenario
+from codex_compat.scenario.environment import Bench, open_bench
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.scenario import Scenario
 
 Probe = Callable[[Scenario], Awaitable[None]]
 Standing = Literal["ok", "fix", "note"]

@@ -1,11 +1,11 @@
 """The little stories that the doctor plays. Each raises where it does not work."""
 
-from codex_compat.checks import assert_knows, assert_never_saw
 from codex_compat.clients.base import Thread
 from codex_compat.errors import Broken
-from codex_compat.hosts.lease import lease_host
+from codex_compat.hosts.host import lease_host
 from codex_compat.profiles.loading import restarts_to_switch
-from codex_compat.runner.scenario import Scenario
+from codex_compat.scenario.checks import assert_knows, assert_never_saw
+from codex_compat.scenario.scenario import Scenario
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import say
 

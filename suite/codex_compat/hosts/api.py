@@ -16,7 +16,7 @@ from codex_compat.hosts.driver import (
     Speed,
     SummaryKind,
 )
-from codex_compat.hosts.lease import Host
+from codex_compat.hosts.host import Host
 from codex_compat.hosts.plugin_link import function_call
 from codex_compat.hosts.tap import CLOSED, COMPACTION_ITEM, Message, Tap
 

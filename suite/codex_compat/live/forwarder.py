@@ -16,11 +16,11 @@ import orjson
 from aiohttp import web
 
 from codex_compat.clients.wire import object_in
-from codex_compat.hop.calls import json_object
-from codex_compat.hop.compression import decoded
-from codex_compat.hop.sse import Json, SseReader, parse_event
 from codex_compat.live.accounts import ACCOUNT_HEADER, Account, is_loopback
-from codex_compat.live.passages import Passage, holds_seal
+from codex_compat.live.forwarded import ForwardedRequest, holds_seal
+from codex_compat.recording.calls import json_object
+from codex_compat.recording.compression import decoded
+from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat_upstream.items import CALLS, ID_SIGNATURE
 from codex_compat_upstream.provider import MAX_REQUEST_BYTES, Provider
 
@@ -46,10 +46,10 @@ class CutOff(Exception):
 
 
 class Forwarder:
-    def __init__(self, stand_in: Provider, account: Account, passages: list[Passage]) -> None:
+    def __init__(self, stand_in: Provider, account: Account, forwarded: list[ForwardedRequest]) -> None:
         self._stand_in = stand_in
         self._account = account
-        self._passages = passages
+        self._forwarded = forwarded
         self._requests = 0
         self.met_synthetic = False
         # Why the forwarder itself ended an exchange, which leaves the case unjudged.
@@ -109,47 +109,47 @@ class Forwarder:
             if name.lower() not in unsent and not name.lower().startswith("sec-websocket-")
         } | self._account.headers
         upgrade = (request.method, path) == ("GET", "/responses")
-        passage = Passage(self._stand_in.name, "websocket" if upgrade else "http", path)
+        noted = ForwardedRequest(self._stand_in.name, "websocket" if upgrade else "http", path)
         try:
-            self._admit(passage)
+            self._admit(noted)
             if upgrade:
                 async with session.ws_connect(url, headers=headers, max_msg_size=MAX_LINE_BYTES) as provider:
-                    return await self._converse(request, provider, passage)
+                    return await self._converse(request, provider, noted)
             raw = await request.clone(client_max_size=MAX_REQUEST_BYTES).read()
-            _note_request(passage, json_object(decoded(raw, headers)))
+            _note_request(noted, json_object(decoded(raw, headers)))
             async with session.request(request.method, url, headers=headers, data=raw or None) as answer:
-                return await self._pass_answer(request, answer, passage)
+                return await self._pass_answer(request, answer, noted)
         except aiohttp.WSServerHandshakeError as refused:
-            passage.status, passage.error = refused.status, "The WebSocket upgrade was refused."
+            noted.status, noted.error = refused.status, "The WebSocket upgrade was refused."
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = getattr(error, "os_error", error)
-            passage.status, passage.error = 502, self._hidden(f"{url.host} could not be used: {cause}")
+            noted.status, noted.error = 502, self._hidden(f"{url.host} could not be used: {cause}")
         except CutOff as objection:
-            passage.status, passage.error = 400, str(objection)
-        passage.ended_at = time.monotonic()
-        return _refusal(passage.status, passage.error)
+            noted.status, noted.error = 400, str(objection)
+        noted.ended_at = time.monotonic()
+        return _refusal(noted.status, noted.error)
 
-    def _admit(self, passage: Passage) -> None:
+    def _admit(self, noted: ForwardedRequest) -> None:
         self._requests += 1
         if self._requests > MAX_REQUESTS:
-            self._object(f"The run reached its limit of {MAX_REQUESTS} requests to '{passage.provider}'.")
-        self._passages.append(passage)
+            self._object(f"The run reached its limit of {MAX_REQUESTS} requests to '{noted.provider}'.")
+        self._forwarded.append(noted)
 
     def _object(self, cause: str) -> None:
         self.objection = cause
         raise CutOff(cause)
 
     async def _pass_answer(
-        self, request: web.BaseRequest, answer: aiohttp.ClientResponse, passage: Passage
+        self, request: web.BaseRequest, answer: aiohttp.ClientResponse, noted: ForwardedRequest
     ) -> web.StreamResponse:
-        passage.status, headers = answer.status, self._returned(answer.headers)
+        noted.status, headers = answer.status, self._returned(answer.headers)
         if answer.status != 200 or answer.content_type == "application/json":
             text = self._hidden(await answer.text(errors="replace"))
-            passage.error = "" if answer.status == 200 else text[:600]
+            noted.error = "" if answer.status == 200 else text[:600]
             kind = "response.completed" if answer.status == 200 else "error"
             # A stream may be mislabelled as JSON.
             events = SseReader().feed(text.encode()) or [{"type": kind, "response": json_object(text)}]
-            self._inspect(events, text, passage)
+            self._inspect(events, text, noted)
             return web.Response(status=answer.status, headers=headers, body=text.encode())
         response, reader = web.StreamResponse(headers=headers), SseReader()
         await response.prepare(request)
@@ -158,14 +158,14 @@ class Forwarder:
                 # Whole lines, so that no credential is split between two pieces.
                 async for line in answer.content:
                     text = self._hidden(line.decode(errors="replace"))
-                    self._inspect(reader.feed(text.encode()), text, passage)
+                    self._inspect(reader.feed(text.encode()), text, noted)
                     await response.write(text.encode())
             except aiohttp.ClientPayloadError:
-                passage.status, passage.error = 502, "The stream broke off."
+                noted.status, noted.error = 502, "The stream broke off."
         return response
 
     async def _converse(
-        self, request: web.BaseRequest, provider: aiohttp.ClientWebSocketResponse, upgrade: Passage
+        self, request: web.BaseRequest, provider: aiohttp.ClientWebSocketResponse, upgrade: ForwardedRequest
     ) -> web.WebSocketResponse:
         upgrade.status, upgrade.ended_at = 101, time.monotonic()
         gateway = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, timeout=1)
@@ -178,7 +178,7 @@ class Forwarder:
                 if frame.type is not aiohttp.WSMsgType.TEXT:
                     return
                 if (body := json_object(frame.data)).get("type") == "response.create":
-                    current = Passage(upgrade.provider, "websocket", upgrade.path)
+                    current = ForwardedRequest(upgrade.provider, "websocket", upgrade.path)
                     self._admit(current)
                     _note_request(current, body)
                 await provider.send_str(frame.data)
@@ -201,17 +201,15 @@ class Forwarder:
         await gateway.close()
         return gateway
 
-    def _inspect(self, events: list[Json], text: str, passage: Passage) -> None:
+    def _inspect(self, events: list[Json], text: str, noted: ForwardedRequest) -> None:
         self.met_synthetic |= ID_SIGNATURE in text
         for event in events:
             output = object_in(event, "response").get("output")
             items = [object_in(event, "item"), *(output if isinstance(output, list) else ())]
             # A tool could read the user's files, and the provider would get what it read.
             if any(isinstance(item, dict) and str(item.get("type")) in CALLS for item in items):
-                self._object(
-                    f"The model of '{passage.provider}' called a tool, which a live run never allows."
-                )
-            passage.note(event)
+                self._object(f"The model of '{noted.provider}' called a tool, which a live run never allows.")
+            noted.note(event)
 
     def _hidden(self, text: str) -> str:
         """Providers quote the key in their errors."""
@@ -223,8 +221,8 @@ class Forwarder:
         return {name: self._hidden(it) for name, it in headers.items() if name.lower() not in NOT_RETURNED}
 
 
-def _note_request(passage: Passage, body: Json) -> None:
-    passage.request, passage.sealed = orjson.dumps(body.get("input", "")).decode(), holds_seal(body)
+def _note_request(noted: ForwardedRequest, body: Json) -> None:
+    noted.request, noted.sealed = orjson.dumps(body.get("input", "")).decode(), holds_seal(body)
 
 
 def _refusal(status: int, message: str) -> web.Response:

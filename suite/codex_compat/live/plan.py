@@ -7,7 +7,7 @@ from yarl import URL
 
 from codex_compat.live.accounts import Account, account_with_key, account_with_login, evidence_level
 from codex_compat.live.forwarder import MAX_REQUESTS
-from codex_compat.runner.options import RunOptions
+from codex_compat.scenario.options import RunOptions
 
 
 @dataclass(frozen=True)

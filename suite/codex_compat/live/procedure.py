@@ -10,9 +10,9 @@ import orjson
 from codex_compat.clients.base import Turn, Via
 from codex_compat.clients.codex import Codex, CodexThread
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.hop.sse import Json
-from codex_compat.live.passages import Passage, holds_seal
-from codex_compat.subjects.gateway import Gateway
+from codex_compat.gateways.gateway import Gateway
+from codex_compat.live.forwarded import ForwardedRequest, holds_seal
+from codex_compat.recording.sse import Json
 from codex_compat_upstream.provider import Provider
 
 NO_TOOLS = {
@@ -38,7 +38,7 @@ class Live:
     gateway: Gateway
     official: Provider
     relay: Provider
-    passages: list[Passage]
+    forwarded: list[ForwardedRequest]
     login: bool
     notes: dict[str, str] = field(default_factory=dict)
 
@@ -47,7 +47,7 @@ class Live:
 
     def answered_by(self, question: str, since: float) -> str | None:
         """The provider that last completed a request which held the question."""
-        answers = (it for it in reversed(self.passages) if it.at >= since and it.completed)
+        answers = (it for it in reversed(self.forwarded) if it.at >= since and it.completed)
         return next((it.provider for it in answers if question in it.request), None)
 
 
@@ -107,7 +107,7 @@ async def long_context(live: Live, words: int) -> None:
         raise HarnessError("Codex compacted the input first, as it is over the model's window. Send less.")
     if missing := [label for label in labels.values() if label not in "".join(turn.answers)]:
         sent = "".join(
-            it.request for it in live.passages if it.at >= since and it.provider == live.relay.name
+            it.request for it in live.forwarded if it.at >= since and it.provider == live.relay.name
         )
         who = "the relay got them" if all(label in sent for label in missing) else "the gateway left them out"
         raise Broken(f"The answer lacks {len(missing)} of the 3 labels in the long input; {who}.")
@@ -127,24 +127,24 @@ async def _recall(
     question = QUESTION.format(what=what)
     turn = await _answered_turn(live, live.relay, thread, question)
     from_client = [call.body for call in live.gateway.calls if call.at >= since]
-    to_relay = [it for it in live.passages if it.at >= since and it.provider == live.relay.name]
+    to_relay = [it for it in live.forwarded if it.at >= since and it.provider == live.relay.name]
     sealed = any(holds_seal(call.body) for call in live.gateway.calls)
     in_clear = max((orjson.dumps(body).decode().count(label) for body in from_client), default=0)
     restored = max(it.request.count(label) for it in to_relay) >= max(1, in_clear + sealed)
-    forwarded = any(it.sealed and it.completed for it in to_relay)
+    sent_sealed = any(it.sealed and it.completed for it in to_relay)
     live.notes["compaction"] = "encrypted" if sealed else "a summary in clear, made by Codex"
-    live.notes["history reached the relay"] = "in clear" if restored else "sealed" if forwarded else "no"
+    live.notes["history reached the relay"] = "in clear" if restored else "sealed" if sent_sealed else "no"
     if sealed and in_clear and not said_since:
         raise HarnessError(f"{when}, Codex sent {what} in clear, so recalling it would prove nothing.")
     recalled = label in "".join(turn.answers)
-    if recalled and (restored or forwarded or not said_since):
+    if recalled and (restored or sent_sealed or not said_since):
         await _check_trace(live, live.relay, question)
         return turn
     if restored:
         raise HarnessError(f"{when}, the relay got {what}, but its model did not say it. Run again.")
     if not sealed and not in_clear:
         raise HarnessError(f"{when}, Codex's own summary lacked {what}. Run again.")
-    how = "got only the encrypted item, and its model did not know" if forwarded else "never got"
+    how = "got only the encrypted item, and its model did not know" if sent_sealed else "never got"
     raise Broken(f"{when}, the turn completed, but the relay {how} {what} from the compacted history.")
 
 

@@ -20,20 +20,21 @@ from codex_compat import __version__
 from codex_compat.clients.base import Stage
 from codex_compat.clients.codex import Codex
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.live import cases, procedure
+from codex_compat.gateways.gateway import Gateway
+from codex_compat.live import procedure
 from codex_compat.live.accounts import Account, evidence_level
+from codex_compat.live.forwarded import ForwardedRequest
 from codex_compat.live.forwarder import Forwarder
-from codex_compat.live.passages import Passage
 from codex_compat.live.plan import Plan
 from codex_compat.live.procedure import Live
 from codex_compat.reporting.documents import sha256_of
-from codex_compat.results import Isolation, Moment, Report, Result
-from codex_compat.runner.bench import Bench
-from codex_compat.runner.redaction import Redactor
-from codex_compat.runner.traffic import Traffic
-from codex_compat.runner.wording import describe, steady
+from codex_compat.results import live_cases as cases
+from codex_compat.results.model import Isolation, Moment, Report, Result
+from codex_compat.scenario.environment import Bench
+from codex_compat.scenario.redaction import Redactor
+from codex_compat.scenario.traffic import Traffic
+from codex_compat.scenario.wording import describe, steady
 from codex_compat.subjects.build import declared_build
-from codex_compat.subjects.gateway import Gateway
 from codex_compat_upstream.provider import Provider
 
 Story = Callable[[Live], Awaitable[None]]
@@ -46,9 +47,9 @@ class LiveBench(Bench):
         super().__init__(plan.options, scratch, resources)
         self.profile = replace(self.profile, model=plan.model)
         self.target = replace(self.target, profile=self.profile)
-        self.passages: list[Passage] = []
+        self.forwarded: list[ForwardedRequest] = []
         self.forwarders = {
-            name: Forwarder(provider, accounts[name], self.passages)
+            name: Forwarder(provider, accounts[name], self.forwarded)
             for name, provider in self.providers.items()
         }
         self._accounts = accounts
@@ -132,7 +133,7 @@ class LiveRun:
 
     async def _play(self, bench: LiveBench, case: Result, story: Story, place: str) -> Result:
         await bench.lease()
-        bench.passages.clear()
+        bench.forwarded.clear()
         live, started = self._live(bench, case), time.monotonic()
         error: Exception | None = None
         try:
@@ -141,14 +142,14 @@ class LiveRun:
             error = raised
         finally:
             await live.codex.close()
-            await bench.relay.hang_up()
+            await bench.recorder.hang_up()
         error = _cause(error or _fallback(live), bench)
         bench.must_restart |= error is not None
         redactor = Redactor(bench.credentials() | bench.real_credentials())
         _write_evidence(self._out / "evidence" / place, live, redactor)
         verdict, message, ways = describe(error) if error else ("pass", "", ())
         hosts = {name: str(account.url.origin()) for name, account in self._accounts.items()}
-        upstream = sorted({it.transport for it in live.passages if it.completed and it.path != "/models"})
+        upstream = sorted({it.transport for it in live.forwarded if it.completed and it.path != "/models"})
         notes = {**hosts, "model": self._plan.model, "upstream transport": ", ".join(upstream), **live.notes}
         return replace(
             case,
@@ -175,17 +176,17 @@ class LiveRun:
         # Under a login Codex sends zstd. The login that it gets is synthetic.
         login = self._plan.uses_login and "zstd" in bench.profile.capabilities
         official, relay = bench.providers["official"], bench.providers["relay"]
-        return Live(Codex(stage), Gateway(bench.subject, bench.relay), official, relay, bench.passages, login)
+        return Live(
+            Codex(stage), Gateway(bench.subject, bench.recorder), official, relay, bench.forwarded, login
+        )
 
 
 def _fallback(live: Live) -> Exception | None:
     if live.codex.transport == "http" or not any(call.method == "POST" for call in live.gateway.calls):
         return None
-    for passage in live.passages:
-        if passage.transport == "websocket" and not passage.request and passage.status != 101:
-            return HarnessError(
-                f"Codex used HTTP, as '{passage.provider}' refused WebSocket: {passage.outcome}"
-            )
+    for noted in live.forwarded:
+        if noted.transport == "websocket" and not noted.request and noted.status != 101:
+            return HarnessError(f"Codex used HTTP, as '{noted.provider}' refused WebSocket: {noted.outcome}")
     return Broken("Codex gave up on WebSocket and used HTTP.")
 
 
@@ -195,7 +196,7 @@ def _cause(error: Exception | None, bench: LiveBench) -> Exception | None:
         if objection := forwarder.objection:
             forwarder.objection = None
             return HarnessError(objection)
-    last = next((it for it in reversed(bench.passages) if it.path != "/models"), None)
+    last = next((it for it in reversed(bench.forwarded) if it.path != "/models"), None)
     if isinstance(error, Broken) and last and last.outage:
         return HarnessError(f"'{last.provider}' could not serve the run: {last.outcome}\n{error}")
     return error
@@ -203,7 +204,7 @@ def _cause(error: Exception | None, bench: LiveBench) -> Exception | None:
 
 def _timeline(live: Live, start: float) -> list[Moment]:
     moments = list(Traffic(live.gateway.calls, [], []).timeline(start, live.gateway.events))
-    for it in live.passages:
+    for it in live.forwarded:
         request = f"{it.path} ({it.transport})" + (" with an encrypted compaction" if it.sealed else "")
         moments.append(Moment(round(it.at - start, 3), "subject", it.provider, request))
         if it.ended_at:
@@ -213,7 +214,7 @@ def _timeline(live: Live, start: float) -> list[Moment]:
 
 def _write_evidence(folder: Path, live: Live, redactor: Redactor) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    passages = redactor.json([passage.as_json() for passage in live.passages])
-    (folder / "providers.json").write_bytes(orjson.dumps(passages, option=orjson.OPT_INDENT_2))
+    forwarded = redactor.json([noted.as_json() for noted in live.forwarded])
+    (folder / "providers.json").write_bytes(orjson.dumps(forwarded, option=orjson.OPT_INDENT_2))
     for name, text in (("subject.log", live.gateway.subject.output()), ("codex.log", live.codex.log())):
         (folder / name).write_text(redactor.text(text), encoding="utf-8")

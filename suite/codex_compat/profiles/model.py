@@ -8,8 +8,8 @@ from msgspec import Meta, Struct, field
 from codex_compat.profiles.gateway_keys import GatewayKeys
 from codex_compat.profiles.section import Section
 from codex_compat.profiles.steps import Step
+from codex_compat_upstream import DEFAULT_MODEL
 
-DEFAULT_MODEL = "gpt-6.1-sol"
 PROVIDER_NAMES = ("official", "relay")
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from codex_compat.errors import HarnessError
 from codex_compat.reporting.documents import read_toml
 from codex_compat.reporting.outcome import FAILED
-from codex_compat.results import ClientKind, Result, SubjectBuild, Transport
+from codex_compat.results.model import ClientKind, Result, SubjectBuild, Transport
 
 CASE = re.compile(r"(\S+) \[(codex|scripted)(?:, (http|websocket))?\]")
 NO_REASON = re.compile(r"\W*((todo|tbd|fixme|xxx)\W*)?", re.IGNORECASE)
@@ -21,7 +21,7 @@ NEW = "Not in the baseline"
 STALE = "Stale baseline entry"
 
 
-class Entry(Struct, frozen=True, forbid_unknown_fields=True):
+class KnownFailure(Struct, frozen=True, forbid_unknown_fields=True):
     case: str
     way: str
     reason: str
@@ -40,7 +40,7 @@ class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
     subject: str
     variant: str | None = None
     version: str | None = None
-    known: tuple[Entry, ...] = ()
+    known: tuple[KnownFailure, ...] = ()
 
     @cached_property
     def reasons(self) -> dict[str, dict[str, str]]:

@@ -7,8 +7,8 @@ from tomlkit.items import InlineTable
 
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
-from codex_compat.reporting.baseline import Baseline, Entry, ways_of
-from codex_compat.results import Report
+from codex_compat.reporting.baseline import Baseline, KnownFailure, ways_of
+from codex_compat.results.model import Report
 
 HEADER = """\
 # Known failures, for `codex-compat verify --baseline`. Each entry accepts one case failing in one way.
@@ -34,7 +34,8 @@ def renewed(earlier: Baseline | None, report: Report, reason: str) -> Baseline:
             # This run says nothing about those entries, so they stay.
             ways = tuple(dict.fromkeys([*reasons, *ways]))
         entries += [
-            Entry(result.label, way, reasons.get(way) or result.known.get(way) or reason) for way in ways
+            KnownFailure(result.label, way, reasons.get(way) or result.known.get(way) or reason)
+            for way in ways
         ]
     return Baseline(
         subject=subject.name, variant=subject.variant, version=subject.version, known=tuple(entries)

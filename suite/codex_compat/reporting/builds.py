@@ -2,7 +2,7 @@
 
 from msgspec.structs import asdict
 
-from codex_compat.results import Report, SubjectBuild
+from codex_compat.results.model import Report, SubjectBuild
 
 
 def build_differences(one: SubjectBuild, other: SubjectBuild) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple, get_args
 
 from codex_compat.reporting.baseline import ways_of, without_baseline
 from codex_compat.reporting.outcome import JUDGED
-from codex_compat.results import Report, Result
+from codex_compat.results.model import Report, Result
 
 Kind = Literal["broken", "no longer run", "fixed", "newly passing", "still failing"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from codex_compat.reporting.comparison import diff_lines
 from codex_compat.reporting.text import clipped
-from codex_compat.results import Result
+from codex_compat.results.model import Result
 
 MAX_MESSAGE = 8000
 MAX_DIFF_LINES = 200

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from codex_compat.reporting.outcome import WORST_FIRST
-from codex_compat.results import Report, Result, Verdict
+from codex_compat.results.model import Report, Result, Verdict
 
 Column = tuple[str, str | None]
 COLUMNS: list[Column] = [

@@ -11,7 +11,7 @@ from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.comparison import compare
 from codex_compat.reporting.failures import MAX_MESSAGE, reasons
 from codex_compat.reporting.text import clipped, gist, printable
-from codex_compat.results import Moment, Report
+from codex_compat.results.model import Moment, Report
 
 PAGE = Path(__file__).with_name("page")
 MAX_MOMENTS = 120

@@ -5,7 +5,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from codex_compat.reporting import outcome
 from codex_compat.reporting.failures import explanation
 from codex_compat.reporting.text import gist, printable
-from codex_compat.results import Report
+from codex_compat.results.model import Report
 
 # Only a pass is left bare, so nothing else can read as green.
 TAGS = {

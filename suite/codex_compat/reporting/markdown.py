@@ -6,7 +6,7 @@ from pathlib import Path
 from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.failures import MAX_MESSAGE, explanation
 from codex_compat.reporting.text import clipped, markdown_block, markdown_table, markdown_text
-from codex_compat.results import Report, Result
+from codex_compat.results.model import Report, Result
 
 SIGNATURE = "<!-- generator: codex-compat -->"
 JOB_SUMMARY_VARIABLE = "GITHUB_STEP_SUMMARY"

@@ -12,7 +12,7 @@ from codex_compat.reporting import outcome
 from codex_compat.reporting.baseline import judge_against, ways_of, without_baseline
 from codex_compat.reporting.builds import differences, same_subject
 from codex_compat.reporting.run_folder import EVIDENCE, copy_evidence, load_run, prepare, report_file
-from codex_compat.results import Isolation, Report, Result, Verdict
+from codex_compat.results.model import Isolation, Report, Result, Verdict
 
 # A part that did not run a case says nothing about it, and among the others the worst one wins.
 PRECEDENCE: tuple[Verdict, ...] = ("fail", "error", "known-failure", "pass", "unsupported", "not-run")

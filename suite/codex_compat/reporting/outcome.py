@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Protocol, get_args
 
 from msgspec import Struct
 
-from codex_compat.live import cases as live
 from codex_compat.reporting.text import counted
-from codex_compat.results import Report, Verdict
+from codex_compat.results import live_cases as live
+from codex_compat.results.model import Report, Verdict
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 JUDGED: tuple[Verdict, ...] = ("pass", "fail", "known-failure")

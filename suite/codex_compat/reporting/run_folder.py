@@ -10,7 +10,7 @@ from codex_compat.reporting import markdown
 from codex_compat.reporting.documents import is_foreign, read_json, to_json, write_atomically
 from codex_compat.reporting.html import render_html
 from codex_compat.reporting.junit import render_junit
-from codex_compat.results import Report, Result
+from codex_compat.results.model import Report, Result
 
 REPORT = "report.json"
 EVIDENCE = "evidence"

@@ -7,7 +7,7 @@ import msgspec
 
 from codex_compat.reporting.documents import to_json, write_atomically
 from codex_compat.reporting.record.model import Record
-from codex_compat.results import Report
+from codex_compat.results.model import Report
 
 # These have defaults in the models, but every file has them and readers may rely on that.
 ALWAYS_WRITTEN = {

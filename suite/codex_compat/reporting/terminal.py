@@ -9,7 +9,7 @@ import click
 from codex_compat.reporting import outcome
 from codex_compat.reporting.failures import MAX_MESSAGE, context_diff, pointers
 from codex_compat.reporting.text import clipped, gist, printable
-from codex_compat.results import Report, Result, Verdict
+from codex_compat.results.model import Report, Result, Verdict
 
 __all__ = ["print_result", "print_summary", "printable", "show"]
 

@@ -1,1 +1,1 @@
-"""Running contracts under pytest and judging them."""
+"""The glue between contracts and pytest."""

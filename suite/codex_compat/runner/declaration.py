@@ -11,7 +11,7 @@ import pytest
 
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.model import Profile
-from codex_compat.results import ClientKind, Result, Transport, Verdict, case_label
+from codex_compat.results.model import ClientKind, Result, Transport, Verdict, case_label
 
 CONTRACT_ID = re.compile(r"[A-Z][A-Z0-9]*\.[a-z0-9]+(-[a-z0-9]+)*")
 BOTH_TRANSPORTS: tuple[Transport, ...] = ("http", "websocket")

@@ -10,9 +10,9 @@ if TYPE_CHECKING:
     from codex_compat.clients.base import Client
     from codex_compat.clients.codex import Codex
     from codex_compat.clients.scripted import Scripted
-    from codex_compat.runner.bench import Bench
-    from codex_compat.runner.scenario import Scenario
-    from codex_compat.subjects.gateway import Gateway
+    from codex_compat.gateways.gateway import Gateway
+    from codex_compat.scenario.environment import Bench
+    from codex_compat.scenario.scenario import Scenario
     from codex_compat_upstream.provider import Provider
 
 scenario_fixture = pytest_asyncio.fixture(loop_scope="session")
@@ -21,7 +21,7 @@ scenario_fixture = pytest_asyncio.fixture(loop_scope="session")
 @scenario_fixture
 async def scenario(request: pytest.FixtureRequest, compat_bench: "Bench") -> AsyncIterator["Scenario"]:
     """The running case, with its notes and its deadline."""
-    from codex_compat.runner.scenario import Scenario
+    from codex_compat.scenario.scenario import Scenario
 
     await compat_bench.lease()
     playing = Scenario(request.param, compat_bench)
@@ -68,7 +68,7 @@ async def client(scenario: "Scenario") -> "Client":
 @scenario_fixture
 async def host(scenario: "Scenario") -> AsyncIterator[Any]:
     """The host under test."""
-    from codex_compat.hosts.lease import lease_host
+    from codex_compat.hosts.host import lease_host
 
     async with lease_host(scenario) as leased:
         yield leased

@@ -10,11 +10,11 @@ from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.terminal import printable
-from codex_compat.results import Result, case_label
+from codex_compat.results.model import Result, case_label
 from codex_compat.runner.declaration import Case, case_of
-from codex_compat.runner.findings import Findings, describe_sightings, invariant_sightings
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.wording import describe
+from codex_compat.scenario.findings import Findings, describe_sightings, invariant_sightings
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.wording import describe
 
 
 def check_declarations(items: list[pytest.Item]) -> None:
@@ -62,7 +62,7 @@ def attach_findings(item: pytest.Item, call: pytest.CallInfo[None], report: pyte
     elif isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
         findings = Findings(case.result("not-run", f"Skipped: {error}"))
     elif error:
-        from codex_compat.runner.bench import CannotGoOn
+        from codex_compat.scenario.environment import CannotGoOn
 
         findings = Findings(case.result("error", describe(error)[1]), fatal=isinstance(error, CannotGoOn))
         if isinstance(error, HarnessError):

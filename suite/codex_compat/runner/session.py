@@ -22,16 +22,17 @@ from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
 from codex_compat.profiles.loading import load_target
 from codex_compat.profiles.model import Target
 from codex_compat.reporting.baseline import Baseline
-from codex_compat.results import Isolation, Report, Result
-from codex_compat.runner import discovery, invariants
+from codex_compat.results.model import Isolation, Report, Result
+from codex_compat.runner import discovery
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.findings import Findings, invariant_sightings, judge_invariant
 from codex_compat.runner.hooks import decode_findings, unsupported_reason
-from codex_compat.runner.interrupts import interruptible
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.selection import matcher, parse_shard
+from codex_compat.scenario import invariants
+from codex_compat.scenario.findings import Findings, invariant_sightings, judge_invariant
+from codex_compat.scenario.options import RunOptions
 from codex_compat.subjects.build import declared_build, digest_of_files, files_under
 from codex_compat.subjects.install import install_subject
+from codex_compat.verify.interrupts import interruptible
+from codex_compat.verify.selection import matcher, parse_shard
 
 # A further worker pays for its own start only with about this many cases.
 CASES_PER_WORKER = 12

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.model import Target
-from codex_compat.results import SubjectBuild
+from codex_compat.results.model import SubjectBuild
 from codex_compat.subjects.subject import Subject
 
 

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from codex_compat.errors import HarnessError
-from codex_compat.live import cases as live
 from codex_compat.reporting import outcome
 from codex_compat.reporting.baseline import ways_of, without_baseline
 from codex_compat.reporting.builds import build_differences, differences, same_subject
@@ -23,7 +22,8 @@ from codex_compat.reporting.record.model import (
 )
 from codex_compat.reporting.record.words import words_in
 from codex_compat.reporting.text import clipped
-from codex_compat.results import Isolation, Report, Result
+from codex_compat.results import live_cases as live
+from codex_compat.results.model import Isolation, Report, Result
 
 SOURCES = "sources"
 MAX_MESSAGE = 1000

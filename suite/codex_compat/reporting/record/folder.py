@@ -24,7 +24,7 @@ from codex_compat.reporting.record.claims import SOURCES, make_record, run_folde
 from codex_compat.reporting.record.model import Language, Record
 from codex_compat.reporting.record.page import Page
 from codex_compat.reporting.run_folder import REPORT, SIGNATURES, copy_evidence, load_run, report_file
-from codex_compat.results import Report
+from codex_compat.results.model import Report
 
 RECORD = "record.json"
 PAGE = "record.md"

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from codex_compat.reporting.outcome import Feature
-from codex_compat.results import ClientKind, Isolation, SubjectBuild, Transport, Verdict, case_label
+from codex_compat.results.model import ClientKind, Isolation, SubjectBuild, Transport, Verdict, case_label
 
 Language = Literal["en", "zh"]
 DesktopItem = Literal["desktop-catalog", "desktop-switch"]

@@ -7,7 +7,7 @@ from codex_compat.reporting.outcome import BUILT_IN_FEATURES
 from codex_compat.reporting.record.model import Attempt, RealItem, Record, RecordedRun, Scenario
 from codex_compat.reporting.record.words import words_in
 from codex_compat.reporting.text import gist, markdown_table, markdown_text
-from codex_compat.results import Verdict
+from codex_compat.results.model import Verdict
 
 MAX_CELL = 300
 

@@ -4,20 +4,20 @@ import time
 from pathlib import Path
 
 from codex_compat.clients.base import Route
-from codex_compat.hop.calls import Call, read_calls
-from codex_compat.hop.relay import Relay
-from codex_compat.subjects.catalog import Catalog, WindowPicker, read_catalog
+from codex_compat.gateways.catalog import Catalog, WindowPicker, read_catalog
+from codex_compat.gateways.trace import Trace
+from codex_compat.recording.calls import Call, read_calls
+from codex_compat.recording.recorder import Recorder
 from codex_compat.subjects.subject import Subject
-from codex_compat.subjects.trace import Trace
 from codex_compat_upstream.provider import Provider
 
 
 class Gateway:
     """It starts every scenario on the official provider."""
 
-    def __init__(self, subject: Subject, relay: Relay) -> None:
+    def __init__(self, subject: Subject, recorder: Recorder) -> None:
         self.subject = subject
-        self._relay = relay
+        self._recorder = recorder
         # For the timeline.
         self.events: list[tuple[float, str]] = []
         self.picker = WindowPicker(subject)
@@ -35,13 +35,13 @@ class Gateway:
     @property
     def calls(self) -> list[Call]:
         """What clients have sent to the gateway in this scenario, and what they got."""
-        return read_calls(self._relay.recordings)
+        return read_calls(self._recorder.recordings)
 
     def claims(self, capability: str) -> bool:
         return capability in self.subject.profile.capabilities + self.subject.profile.own_capabilities
 
     def route(self) -> Route:
-        self._relay.open_port(self.subject.port)
+        self._recorder.open_port(self.subject.port)
         return route_of(self.subject)
 
     async def switch_to(self, provider: Provider) -> None:

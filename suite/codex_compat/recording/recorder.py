@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from codex_compat.sandbox.network import Network
 
 # A subject that streams for ever is cut off: per scenario, and per connection.
-MAX_RELAYED_BYTES = 256 * 2**20
+MAX_RECORDED_BYTES = 256 * 2**20
 MAX_ANSWER_BYTES = 32 * 2**20
 _CHUNK_BYTES = 2**18
 
@@ -29,7 +29,7 @@ class Recording:
     received: Stream = field(default_factory=Stream)
 
 
-class Relay:
+class Recorder:
     """Listens on the same port number as the subject, so the client's URL and Host header are the real ones."""
 
     def __init__(self, client_side: Network, subject_side: Network) -> None:
@@ -37,7 +37,7 @@ class Relay:
         self._subject_side = subject_side
         self._listening: dict[int, asyncio.Task[None]] = {}
         self._connections: set[asyncio.Task[None]] = set()
-        self._relayed = 0
+        self._recorded = 0
         self.recordings: list[Recording] = []
         self.overflowed = False
 
@@ -49,7 +49,7 @@ class Relay:
         await _cancel(list(self._connections))
 
     def forget(self) -> None:
-        self.recordings, self._relayed, self.overflowed = [], 0, False
+        self.recordings, self._recorded, self.overflowed = [], 0, False
 
     async def close(self) -> None:
         await _cancel(list(self._listening.values()))
@@ -87,8 +87,8 @@ class Relay:
     ) -> None:
         loop = asyncio.get_running_loop()
         while chunk := await loop.sock_recv(source, _CHUNK_BYTES):
-            self._relayed += len(chunk)
-            if self._relayed > MAX_RELAYED_BYTES or (answers and len(stream.data) > MAX_ANSWER_BYTES):
+            self._recorded += len(chunk)
+            if self._recorded > MAX_RECORDED_BYTES or (answers and len(stream.data) > MAX_ANSWER_BYTES):
                 self.overflowed = True
                 raise ConnectionAbortedError
             stream.data += chunk

@@ -8,13 +8,13 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
-from codex_compat.live import cases as live
 from codex_compat.reporting import grid, outcome
 from codex_compat.reporting.baseline import ways_of, without_baseline
 from codex_compat.reporting.changes import changes
 from codex_compat.reporting.markdown import SIGNATURE
 from codex_compat.reporting.text import clipped, markdown_block, markdown_table, markdown_text
-from codex_compat.results import Report, Result
+from codex_compat.results import live_cases as live
+from codex_compat.results.model import Report, Result
 
 LEGEND = (
     "A feature is verified only when all of its cases passed. Unsupported cases need a capability that the "

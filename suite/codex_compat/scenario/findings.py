@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codex_compat.results import ClientKind, Result, SubjectBuild, Transport
+from codex_compat.results.model import ClientKind, Result, SubjectBuild, Transport
 
 MAX_NAMED_CASES = 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from codex_compat.errors import Broken
-from codex_compat_upstream.conversation import Context, Entry, Kind
+from codex_compat_upstream.conversation import Context, ContextItem, Kind
 from codex_compat_upstream.provider import Provider
 
 _USUAL_KINDS: dict[str, Kind] = {"ASK": "user", "RULES": "instructions", "THOUGHT": "reasoning"}
@@ -34,5 +34,5 @@ def assert_never_saw(provider: Provider, markers: Sequence[str]) -> None:
 def _usual_line(marker: str) -> str:
     """How a marker would appear in a transcript, going by the names that contracts give them."""
     family = marker.partition("-")[0]
-    entry = Entry("tool result" if family == "TOOL" else _USUAL_KINDS.get(family, "assistant"), marker)
+    entry = ContextItem("tool result" if family == "TOOL" else _USUAL_KINDS.get(family, "assistant"), marker)
     return Context.of([entry]).transcript()[0].removeprefix("1 ")

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from codex_compat.hop.calls import Call, read_calls
-from codex_compat.results import Moment
-from codex_compat.runner.bench import Bench
+from codex_compat.recording.calls import Call, read_calls
+from codex_compat.results.model import Moment
+from codex_compat.scenario.environment import Bench
 from codex_compat_upstream.journal import Exchange
 
 MAX_MOMENTS = 80
@@ -26,7 +26,7 @@ class Traffic:
         seen = [exchange for provider in bench.providers.values() for exchange in provider.journal]
         seen.sort(key=lambda exchange: exchange.at)
         return cls(
-            read_calls(bench.relay.recordings),
+            read_calls(bench.recorder.recordings),
             [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
             [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
             bench.subject.output(),

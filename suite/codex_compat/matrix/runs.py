@@ -16,7 +16,7 @@ from codex_compat.reporting.baseline import load_baseline
 from codex_compat.reporting.markdown import JOB_SUMMARY_VARIABLE
 from codex_compat.reporting.run_folder import REPORT, load_run, prepare
 from codex_compat.reporting.terminal import show
-from codex_compat.results import Isolation, Report, SubjectBuild
+from codex_compat.results.model import Isolation, Report, SubjectBuild
 from codex_compat.subjects.build import declared_build
 
 

@@ -12,10 +12,10 @@ from wsproto.connection import Connection, ConnectionType
 from wsproto.events import TextMessage
 from wsproto.extensions import Extension, PerMessageDeflate
 
-from codex_compat.hop.compression import decoded
-from codex_compat.hop.relay import MAX_ANSWER_BYTES, MAX_RELAYED_BYTES, Recording, Stream
-from codex_compat.hop.sse import Json, SseReader, parse_event
-from codex_compat.results import Transport
+from codex_compat.recording.compression import decoded
+from codex_compat.recording.recorder import MAX_ANSWER_BYTES, MAX_RECORDED_BYTES, Recording, Stream
+from codex_compat.recording.sse import Json, SseReader, parse_event
+from codex_compat.results.model import Transport
 
 _MAX_HEAD_BYTES = 2**20
 _FRAME_STEP = 2**14
@@ -101,7 +101,7 @@ def _read_frames(upgrade: Call, recording: Recording, sent_at: int, received_at:
     deflate = upgrade.answer_headers.get("sec-websocket-extensions", "")
     calls = [
         replace(upgrade, transport="websocket", at=at, body=json_object(text), events=[], answered_at=0)
-        for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RELAYED_BYTES)
+        for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RECORDED_BYTES)
     ]
     # Other frames, such as an interrupt, belong to the call that is under way.
     calls = [call for call in calls if call.body.get("type") == "response.create"]

@@ -3,7 +3,7 @@
 from codex_compat.clients import wire
 from codex_compat.clients.scripted import message, request_body
 from codex_compat.deadlines import deadline
-from codex_compat.subjects.gateway import route_of
+from codex_compat.gateways.gateway import route_of
 from codex_compat.subjects.subject import Subject
 
 

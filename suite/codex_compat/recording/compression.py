@@ -4,7 +4,7 @@ import contextlib
 import sys
 import zlib
 
-from codex_compat.hop.relay import MAX_ANSWER_BYTES
+from codex_compat.recording.recorder import MAX_ANSWER_BYTES
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -4,7 +4,7 @@ import re
 import traceback
 
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.results import Verdict
+from codex_compat.results.model import Verdict
 
 MAX_MESSAGE = 6000
 MAX_WAY = 400

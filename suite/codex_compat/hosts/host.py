@@ -9,7 +9,7 @@ from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.hosts.conversation import Conversation
 from codex_compat.hosts.driver import Limits, Purpose, Setup
-from codex_compat.runner.scenario import Scenario
+from codex_compat.scenario.scenario import Scenario
 from codex_compat_upstream.replies import Gate
 
 Result = TypeVar("Result")

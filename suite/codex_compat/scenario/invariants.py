@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import orjson
 
 from codex_compat.clients.wire import ENDINGS, object_in
-from codex_compat.hop.calls import Call
-from codex_compat.runner.traffic import Traffic
+from codex_compat.recording.calls import Call
+from codex_compat.scenario.traffic import Traffic
 from codex_compat_upstream.rules import pairing_faults
 
 EVENT_ORDER = "WIRE.event-order"

@@ -14,21 +14,22 @@ from codex_compat.cache import cache_folder
 from codex_compat.clients.base import Route
 from codex_compat.codex_binary import find_codex
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.hop.relay import Relay
+from codex_compat.gateways.attached import AttachedSubject
+from codex_compat.gateways.probe import answers_a_turn
 from codex_compat.packages import package_folder
 from codex_compat.profiles.loading import load_target
-from codex_compat.profiles.model import DEFAULT_MODEL, PROVIDER_NAMES, Profile
+from codex_compat.profiles.model import PROVIDER_NAMES, Profile
 from codex_compat.profiles.placeholders import caller_secrets
-from codex_compat.results import SubjectBuild
-from codex_compat.runner.options import RunOptions
-from codex_compat.runner.probe import answers_a_turn
-from codex_compat.runner.redaction import Redactor
+from codex_compat.recording.recorder import Recorder
+from codex_compat.results.model import SubjectBuild
 from codex_compat.sandbox.backends import backend_named
 from codex_compat.sandbox.core import Sandbox, open_machine, open_sandbox
-from codex_compat.subjects.attached import AttachedSubject
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.redaction import Redactor
 from codex_compat.subjects.build import observed_build
 from codex_compat.subjects.install import install_subject
 from codex_compat.subjects.subject import Subject, scrubbed_environment
+from codex_compat_upstream import DEFAULT_MODEL
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.server import serving
 
@@ -51,7 +52,7 @@ class Bench:
     subject: Subject
     subject_sandbox: Sandbox
     client_sandbox: Sandbox
-    relay: Relay
+    recorder: Recorder
     rig: "Rig"
     codex_version: str
 
@@ -102,8 +103,8 @@ class Bench:
         values |= await self._serve_providers()
         if install:
             values["install"] = str(install)
-        self.relay = Relay(self.client_sandbox, self.subject_sandbox)
-        self.resources.push_async_callback(self.relay.close)
+        self.recorder = Recorder(self.client_sandbox, self.subject_sandbox)
+        self.resources.push_async_callback(self.recorder.close)
         self.subject = _subject_class(self.profile)(
             self.target, self.subject_sandbox, self.providers, self.scratch / "subject", values
         )
@@ -171,7 +172,7 @@ class Bench:
             raise self._failure from None
         for provider in self.providers.values():
             provider.reset()
-        self.relay.forget()
+        self.recorder.forget()
         self.subject.mark_output()
 
     async def _restore_subject(self) -> None:

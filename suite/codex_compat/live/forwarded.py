@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from codex_compat.clients.wire import object_in
-from codex_compat.hop.sse import Json
-from codex_compat.results import Transport
+from codex_compat.recording.sse import Json
+from codex_compat.results.model import Transport
 from codex_compat_upstream.items import COMPACTIONS
 
 # Statuses that speak of the account or the service, not of what the gateway made of a request.
@@ -23,7 +23,7 @@ def holds_seal(body: Json) -> bool:
 
 
 @dataclass(eq=False)
-class Passage:
+class ForwardedRequest:
     """An HTTP request, an upgrade or a WebSocket frame, with its answer."""
 
     provider: str

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import orjson
 
-from codex_compat.runner.redaction import Redactor
-from codex_compat.runner.traffic import Traffic
+from codex_compat.scenario.redaction import Redactor
+from codex_compat.scenario.traffic import Traffic
 
 
 def write_evidence(folder: Path, traffic: Traffic, logs: Mapping[str, str], redactor: Redactor) -> None:

@@ -21,17 +21,17 @@ from codex_compat.clients.codex import Codex
 from codex_compat.clients.scripted import Scripted
 from codex_compat.deadlines import Overdue, deadline
 from codex_compat.errors import Broken
-from codex_compat.results import Result
+from codex_compat.gateways.gateway import Gateway
+from codex_compat.results.model import Result
 from codex_compat.runner import snapshots
-from codex_compat.runner.bench import Bench
 from codex_compat.runner.declaration import Case
-from codex_compat.runner.evidence import write_evidence
-from codex_compat.runner.findings import Findings
-from codex_compat.runner.invariants import violations
-from codex_compat.runner.redaction import Redactor
-from codex_compat.runner.traffic import Traffic
-from codex_compat.runner.wording import describe, steady
-from codex_compat.subjects.gateway import Gateway
+from codex_compat.scenario.environment import Bench
+from codex_compat.scenario.evidence import write_evidence
+from codex_compat.scenario.findings import Findings
+from codex_compat.scenario.invariants import violations
+from codex_compat.scenario.redaction import Redactor
+from codex_compat.scenario.traffic import Traffic
+from codex_compat.scenario.wording import describe, steady
 
 # A scenario may take this many of the profile's deadlines, on top of the time for the subject's restarts.
 DEADLINES_PER_SCENARIO = 10
@@ -44,7 +44,7 @@ class Scenario:
         self.case = case
         self.bench = bench
         self.folder = Path(tempfile.mkdtemp(prefix="scenario-", dir=bench.scratch))
-        self.gateway = Gateway(bench.subject, bench.relay)
+        self.gateway = Gateway(bench.subject, bench.recorder)
         self.findings: Findings | None = None
         # Further files for the evidence folder, each with the function that gives its text.
         self.logs: dict[str, Callable[[], str]] = {"subject.log": bench.subject.output}
@@ -119,7 +119,7 @@ class Scenario:
     async def _close_clients(self) -> None:
         while self._clients:
             await self._clients.pop().close()
-        await self.bench.relay.hang_up()
+        await self.bench.recorder.hang_up()
 
     async def _subject_fault(self, error: BaseException | None) -> Broken | None:
         """A crash or a flood explains a failure better than its symptom does, and spoils a pass."""
@@ -131,7 +131,7 @@ class Scenario:
         if process and not process.running:
             cause = f"{bench.profile.name} exited with status {await process.wait()} during the scenario."
             return Broken(f"{cause}\nIts last output:\n{process.log.last_lines()}")
-        if bench.relay.overflowed:
+        if bench.recorder.overflowed:
             return Broken(f"{bench.profile.name} kept sending until the suite cut it off.")
         return None
 
@@ -140,7 +140,7 @@ class Scenario:
         if self.case.subject_kind == "host":
             bench.must_restart |= isinstance(error, Overdue)
         else:
-            bench.must_restart |= bench.relay.overflowed
+            bench.must_restart |= bench.recorder.overflowed
             bench.may_be_upset = bool(error) or any(e.outcome != "completed" for e in traffic.exchanges)
 
     def _transport_fault(self, traffic: Traffic) -> Broken | None:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from codex_compat.results import Report, Result
+from codex_compat.results.model import Report, Result
 
 FEATURE = "LIVE"
 

@@ -1,0 +1,1 @@
+"""`codex-compat matrix`: subjects by Codex versions."""

@@ -1,0 +1,1 @@
+"""What passes between a client and the subject: carried byte for byte, and read afterwards."""

@@ -1,0 +1,1 @@
+"""What a run finds, as data: failures, results and reports."""

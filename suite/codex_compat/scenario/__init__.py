@@ -1,0 +1,1 @@
+"""Playing one story against a subject and judging it. Nothing here knows pytest."""
