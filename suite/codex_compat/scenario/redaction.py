@@ -1,26 +1,54 @@
-"""Replacing each credential by its name, in all that a run shows or keeps."""
+"""Replacing each secret by a name, in all that a run shows or keeps."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import takewhile
+from operator import eq
 from typing import Any
+
+from codex_compat.scenario.encodings import encoded_forms
+from codex_compat.scenario.suspects import SHAPES
 
 MAX_TEXT = 4000
 MAX_LIST = 400
 MAX_DEPTH = 40
+# A very short value is no secret, and replacing it would garble every word that holds it.
+SHORTEST_SECRET = 4
+# This much of a secret's start is hidden where a quotation was cut off.
+SHORTEST_START = 8
 _SECRET_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key")
-_JWT = re.compile(r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
+_CUT = re.compile(r"$|\n|…|\.\.\.")
 
 
 class Redactor:
-    def __init__(self, credentials: Mapping[str, str]) -> None:
-        # A very short value is no secret, and replacing it would garble every word that holds it.
-        longest_first = sorted((secret for secret in credentials if len(secret) >= 4), key=len, reverse=True)
-        self._credentials = {secret: credentials[secret] for secret in longest_first}
+    """`credentials` maps each known secret to its name. `suspected` ones have none."""
+
+    def __init__(self, credentials: Mapping[str, str], suspected: Iterable[str] = ()) -> None:
+        names = dict.fromkeys(suspected, "redacted") | dict(credentials)
+        forms = {
+            form: f"[{name}]"
+            for secret, name in names.items()
+            for part in {secret, secret.strip(), *(line for line in secret.splitlines() if len(line) >= 16)}
+            if len(part) >= SHORTEST_SECRET
+            for form in encoded_forms(part)
+        }
+        self._forms = sorted(forms.items(), key=lambda pair: (-len(pair[0]), pair))
+        self._done: dict[str, str] = {}
 
     def text(self, text: str) -> str:
-        for secret, name in self._credentials.items():
-            text = text.replace(secret, f"[{name}]")
-        return _JWT.sub("[token]", text).encode(errors="replace").decode()
+        if text not in self._done:
+            self._done[text] = self._hidden(text.encode(errors="replace").decode())
+        return self._done[text]
+
+    def _hidden(self, text: str) -> str:
+        present = [(form, name) for form, name in self._forms if form[:SHORTEST_START] in text]
+        for form, name in present:
+            text = text.replace(form, name)
+        for form, name in present:
+            text = _without_cut_starts(text, form, name)
+        for shape in SHAPES:
+            text = shape.sub(lambda found: found[0].replace(found[1], "[token]"), text)
+        return text
 
     def json(self, value: Any, depth: int = 0) -> Any:
         """Also cuts long texts and lists, so that evidence stays small enough to read."""
@@ -45,3 +73,12 @@ class Redactor:
     def _field(self, key: str, value: Any, depth: int) -> Any:
         redacted = self.json(value, depth + 1)
         return "[redacted]" if key.lower() in _SECRET_HEADERS and redacted == value else redacted
+
+
+def _without_cut_starts(text: str, form: str, name: str) -> str:
+    at = len(text)
+    while (at := text.rfind(form[:SHORTEST_START], 0, at)) >= 0:
+        end = at + sum(1 for _ in takewhile(bool, map(eq, form, text[at : at + len(form)])))
+        if _CUT.match(text, end) and not text[at:end].isalpha():
+            text = text[:at] + name + text[end:]
+    return text
