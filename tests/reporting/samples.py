@@ -3,11 +3,15 @@
 from click.testing import CliRunner
 
 from codex_compat.cli import main
-from codex_compat.reporting.run_folder import prepare, write_run
+from codex_compat.reporting.run_folder import prepare, save_evidence, write_run
 from codex_compat.results.model import Isolation, Report, Result, SubjectBuild
 
-BUILD = SubjectBuild(name="gw", version="1.0", commit="c" * 40, dirty=False, artifact_sha256="a" * 64)
-NEXT_BUILD = SubjectBuild(name="gw", version="1.1", commit="d" * 40, dirty=False, artifact_sha256="b" * 64)
+BUILD = SubjectBuild(
+    name="gw", version="1.0", commit="c" * 40, dirty=False, artifact_sha256="a" * 64, fingerprint="a" * 64
+)
+NEXT_BUILD = SubjectBuild(
+    name="gw", version="1.1", commit="d" * 40, dirty=False, artifact_sha256="b" * 64, fingerprint="b" * 64
+)
 
 
 def case(contract, verdict="pass", *ways, transport="http", client="codex", **fields):
@@ -32,8 +36,7 @@ def saved(folder, report):
     prepare(folder)
     for result in report.results:
         if result.evidence:
-            (folder / result.evidence).mkdir(parents=True, exist_ok=True)
-            (folder / result.evidence / "subject.log").write_text(f"log of {folder.name}")
+            save_evidence(folder, result.evidence, {"subject.log": f"log of {folder.name}".encode()})
     write_run(report, folder)
     return folder
 

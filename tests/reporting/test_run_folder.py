@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from codex_compat.errors import HarnessError
-from codex_compat.reporting.run_folder import load_run, prepare
+from codex_compat.reporting.run_folder import load_run, prepare, save_evidence
 from tests.reporting.samples import case, run_of, saved
 
 RUN = run_of(case("CL02.a", "fail", "drops", evidence="evidence/a"), case("TR05.b", transport=None))
@@ -32,7 +32,7 @@ def test_an_earlier_run_is_cleared_and_the_users_files_stay(tmp_path):
     prepare(tmp_path)
     assert files_in(tmp_path) == mine
 
-    (tmp_path / "evidence/from-a-killed-run.log").touch()
+    save_evidence(tmp_path, "evidence/of-a-killed-run", {"subject.log": b"log"})
     prepare(tmp_path)
     assert files_in(tmp_path) == mine
 

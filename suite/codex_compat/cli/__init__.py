@@ -32,6 +32,8 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly, as a pipe into `head` expects
+        except KeyboardInterrupt:
+            raise CouldNotJudge("Interrupted.") from None
         except (HarnessError, OSError) as error:
             raise CouldNotJudge(str(error)) from None
 

@@ -2,6 +2,15 @@
 
 import click
 
+
+def _features(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    lists = [text.replace(",", " ").upper().split() for text in given]
+    # An unset variable in a CI script must not switch the gate off.
+    if not all(lists):
+        raise click.BadParameter("it names no feature.")
+    return [name for names in lists for name in names]
+
+
 target_option = click.option(
     "--target",
     metavar="NAME|FILE",
@@ -21,6 +30,6 @@ require_option = click.option(
     "--require",
     metavar="FEATURES",
     multiple=True,
-    callback=lambda _context, _option, given: " ".join(given).replace(",", " ").upper().split(),
+    callback=_features,
     help="Fail unless these, such as TR05,CL02, are verified.",
 )

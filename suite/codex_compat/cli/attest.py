@@ -49,8 +49,9 @@ def command(
     Give the folder to `record`, which shows the item as attested, never as machine-verified.
     """
     from codex_compat.errors import HarnessError
+    from codex_compat.reporting.builds import HOW_TO_IDENTIFY, is_identified
     from codex_compat.reporting.outcome import reached_subject
-    from codex_compat.reporting.record.attestations import digests_by_name, write_attestation
+    from codex_compat.reporting.record.attestations import digests_by_name, run_name, write_attestation
     from codex_compat.reporting.record.model import Attestation
     from codex_compat.reporting.run_folder import load_run
     from codex_compat.reporting.terminal import show
@@ -69,8 +70,11 @@ def command(
         date=seen_on,
         desktop_version=desktop_version,
         subject=report.subject,
+        run=run_name(report),
         note=note,
         evidence=digests_by_name(evidence),
     )
     write_attestation(attestation, evidence, out)
     show(f"{by} attests that {item} {outcome} with {report.subject.title}. Give {out} to `record`.")
+    if not is_identified(report.subject):
+        show(f"The build is unidentified, so this counts only with {run}. {HOW_TO_IDENTIFY}", colour="yellow")

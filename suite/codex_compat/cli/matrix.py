@@ -51,6 +51,7 @@ def command(
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import load_run
     from codex_compat.reporting.terminal import show
+    from codex_compat.verify.selection import matcher
 
     if runs and not targets and (versions or selection or baselines):
         raise click.UsageError("--codex, -k and --baseline apply only to a --target.")
@@ -58,6 +59,12 @@ def command(
     given = [(flag, value) for flag, values in repeated.items() for value in values]
     given += [("-k", selection or ""), ("--table", table or "")]
     words = ["codex-compat", "matrix", *runs, *(word for pair in given if pair[1] for word in pair)]
+    matcher(selection)
+    if (
+        selection
+        and click.get_current_context().get_parameter_source("out") is click.core.ParameterSource.DEFAULT
+    ):
+        out = out.with_name("matrix-partial")
     table = table or out / "matrix.md"
     if is_foreign(table, SIGNATURE.encode()):
         raise HarnessError(f"{table} is not from codex-compat. Move it, or choose another --table.")

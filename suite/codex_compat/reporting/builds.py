@@ -1,8 +1,33 @@
 """Telling whether two runs tested the same thing."""
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from codex_compat.results.model import Report, SubjectBuild
+
+UNIDENTIFIED = "identity (unknown)"
+HOW_TO_IDENTIFY = (
+    "Set `artifact` in the profile to the file, folder or glob that holds all the subject's code, "
+    'such as artifact = "dist" or artifact = "src/**/*.py".'
+)
+# Release 0.1.0 wrote no fingerprint. Only with its built-in profiles is its digest known not to be a launcher's.
+_RELEASED_BUILT_INS = {
+    "62f0fb97935faaf4",  # codex-lb
+    "58876faf064eadbe",  # litellm
+    "ecfeca431d0786b0",  # nginx
+    "14f20b9715ba4ee8",  # openclaw
+    "e1e9c8223339c0a6",  # opencodex
+    "b8abfdbc9aea1205",  # reference-host
+    "217ccb0d54ea06c0",  # reference
+}
+
+
+def is_identified(build: SubjectBuild) -> bool:
+    return bool(build.fingerprint) or (build.profile_sha256 or "")[:16] in _RELEASED_BUILT_INS
+
+
+def as_shown(build: SubjectBuild) -> SubjectBuild:
+    """Without a digest that may be a launcher's."""
+    return build if is_identified(build) else replace(build, artifact_sha256=None)
 
 
 def build_differences(one: SubjectBuild, other: SubjectBuild) -> list[str]:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from codex_compat.reporting.builds import as_shown
 from codex_compat.reporting.outcome import WORST_FIRST
 from codex_compat.results.model import Report, Result, Verdict
 
@@ -53,7 +54,7 @@ def run_facts(report: Report) -> dict[str, str]:
         "Subject": subject.title,
         "Commit": subject.commit
         and subject.commit + (" (with uncommitted changes)" if subject.dirty else ""),
-        "Artifact SHA-256": subject.artifact_sha256,
+        "Artifact SHA-256": as_shown(subject).artifact_sha256,
         "Capabilities": ", ".join(subject.capabilities) or "none claimed",
         "Codex": report.codex_version,
         "Suite": report.suite_version,

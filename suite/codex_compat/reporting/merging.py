@@ -10,8 +10,15 @@ from msgspec.structs import replace
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
 from codex_compat.reporting.baseline import judge_against, ways_of, without_baseline
-from codex_compat.reporting.builds import differences, same_subject
-from codex_compat.reporting.run_folder import EVIDENCE, copy_evidence, load_run, prepare, report_file
+from codex_compat.reporting.builds import HOW_TO_IDENTIFY, differences, is_identified, same_subject
+from codex_compat.reporting.run_folder import (
+    EVIDENCE,
+    load_run,
+    prepare,
+    read_evidence,
+    report_file,
+    save_evidence,
+)
 from codex_compat.results.model import Isolation, Report, Result, Verdict
 
 # A part that did not run a case says nothing about it, and among the others the worst one wins.
@@ -38,9 +45,8 @@ def _gathered(file: Path, out: Path, name: str) -> Report:
     def moved(result: Result) -> Result:
         if not result.evidence:
             return result
-        place = Path(EVIDENCE, name, Path(result.evidence).relative_to(EVIDENCE))
-        copy_evidence(result, file.parent, out / place)
-        return replace(result, evidence=place.as_posix())
+        place = Path(EVIDENCE, name, Path(result.evidence).relative_to(EVIDENCE)).as_posix()
+        return replace(result, evidence=save_evidence(out, place, read_evidence(result, file.parent)))
 
     part = load_run(file)
     return replace(part, results=tuple(map(moved, part.results)))
@@ -52,6 +58,11 @@ def merge(parts: Sequence[Report], problems: Sequence[str] = ()) -> Report:
         comparable = outcome.reached_subject(part) or not same_subject(first.subject, part.subject)
         if comparable and (different := differences(first, part)):
             raise HarnessError(f"These are not parts of one run: they differ in {', '.join(different)}.")
+    if sum(map(outcome.reached_subject, parts)) > 1 and not is_identified(first.subject):
+        raise HarnessError(
+            f"The build of {first.subject.title} is unidentified, so the parts may be of different builds. "
+            f"{HOW_TO_IDENTIFY} Then run the parts again."
+        )
     rows: dict[str, list[Result]] = defaultdict(list)
     for result in (result for part in parts for result in part.results):
         rows[result.label].append(result)

@@ -87,7 +87,7 @@ def reached_subject(report: Report) -> bool:
 
 
 def features(report: Report) -> list[Feature]:
-    return features_of(report.results, lambda _: finished(report))
+    return features_of(report.results, lambda _: finished(report) and not report.snapshots_updated)
 
 
 def unmet(report: Report, require: Sequence[str]) -> list[str]:
@@ -118,6 +118,10 @@ def headline(report: Report) -> Headline:
         return Headline("error", "Could not judge", f"{counted(counts['error'], 'harness error')}. {passed}")
     if not reached_subject(report):
         return Headline("error", "Nothing judged", "No case ran, so nothing is known about the subject.")
+    if report.snapshots_updated:
+        return Headline(
+            "not-run", "Snapshots updated", "This run verifies nothing. Read them, then run again."
+        )
     if counts["known-failure"]:
         passed += f" The baseline accepts {counted(counts['known-failure'], 'known failure')}."
     if counts["not-run"]:

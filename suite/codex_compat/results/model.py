@@ -71,6 +71,8 @@ class SubjectBuild(Struct, frozen=True, kw_only=True):
     commit: str | None = None
     dirty: bool | None = None
     artifact_sha256: str | None = None
+    # Covers all the subject's code. Only two runs with the same fingerprint are known to be of one build.
+    fingerprint: str | None = None
     profile_sha256: str | None = None
     capabilities: tuple[str, ...] = ()
 
@@ -100,6 +102,8 @@ class Report(Struct, frozen=True, kw_only=True):
     selection: str | None = None  # the -k expression
     shard: str | None = None  # such as "2/3"
     interrupted: bool = False
+    # With --snapshot-update the subject's own output was the standard, so the run is no evidence.
+    snapshots_updated: bool = False
     # Why the run as a whole could not go on.
     error: str | None = None
     results: tuple[Result, ...]

@@ -29,7 +29,8 @@ from codex_compat.runner.hooks import decode_findings, unsupported_reason
 from codex_compat.scenario import invariants
 from codex_compat.scenario.findings import Findings, invariant_sightings, judge_invariant
 from codex_compat.scenario.options import RunOptions
-from codex_compat.subjects.build import declared_build, digest_of_files, files_under
+from codex_compat.subjects.build import declared_build
+from codex_compat.subjects.digests import digest_of_files, files_under
 from codex_compat.subjects.install import install_subject
 from codex_compat.verify.interrupts import interruptible
 from codex_compat.verify.selection import matcher, parse_shard

@@ -1,17 +1,20 @@
 """Telling which build of a subject is under test."""
 
-import glob
-import hashlib
+import os
 import re
 import subprocess
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from codex_compat.cache import cache_folder
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.model import Target
 from codex_compat.results.model import SubjectBuild
+from codex_compat.subjects.build_files import build_files, project_code
+from codex_compat.subjects.digests import digest_of_files, digest_of_text, file_digest
+from codex_compat.subjects.programs import is_code
 from codex_compat.subjects.subject import Subject
 
 
@@ -34,30 +37,54 @@ async def observed_build(subject: Subject) -> SubjectBuild:
     elsewhere = target.built_in or profile.install or profile.image or profile.attach
     source = profile.source or (None if elsewhere else ".")
     commit, dirty = _checkout_state(target.file.parent / subject.fill(source)) if source else (None, None)
-    digest, version = subject.identity()
+    image, version = subject.identity()
+    digest, fingerprint = _digests(subject, image)
     return replace(
         declared_build(target),
         version=await _version(subject) or version,
         commit=commit,
         dirty=dirty,
-        artifact_sha256=digest or _artifact_digest(subject),
+        artifact_sha256=digest,
+        fingerprint=fingerprint,
     )
 
 
-def digest_of_files(files: dict[str, Path]) -> str:
-    """One SHA-256 over the files and the names that they go by."""
-    listing = "".join(f"{_file_digest(files[name])}  {name}\n" for name in sorted(files))
-    return hashlib.sha256(listing.encode(errors="surrogateescape")).hexdigest()
+class BuildWatch:
+    """Notices that the code changes under a run, whose passes would then be those of two builds."""
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+        artifact, beside = build_files(subject)
+        if artifact is None and not subject.profile.attach:
+            artifact = project_code(subject.target.file.parent)
+        files = (artifact or {}) | beside
+        # Nobody edits the cache, each start rewrites the state, and a log among the files grows.
+        settled = (cache_folder(), subject.state.parent)
+        self._digests = {
+            path: file_digest(path)
+            for path in files.values()
+            if not any(map(path.is_relative_to, settled))
+            and (len(artifact or ()) == 1 or is_code(path) or os.access(path, os.X_OK))
+        }
+        self._image = subject.identity()[0]
+
+    def check(self) -> None:
+        changed = [
+            str(path) for path, was in self._digests.items() if not path.is_file() or file_digest(path) != was
+        ]
+        if changed or self._subject.identity()[0] != self._image:
+            what = changed[0] if changed else "its image"
+            raise HarnessError(f"The build changed during the run ({what}). Run again, and let it rest.")
 
 
-def files_under(folder: Path) -> dict[str, Path]:
-    found = (path for path in folder.rglob("*") if not {"__pycache__", ".git"} & set(path.parts))
-    return {path.relative_to(folder).as_posix(): path for path in found if path.is_file()}
-
-
-def _file_digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
+def _digests(subject: Subject, image: str | None) -> tuple[str | None, str | None]:
+    """The artifact's SHA-256, which for one file is what `sha256sum` prints, and the fingerprint."""
+    artifact, beside = build_files(subject)
+    if artifact is None:
+        return image, None
+    listed = digest_of_files(artifact)
+    shown = image or (file_digest(*artifact.values()) if len(artifact) == 1 else listed)
+    return shown, digest_of_text(f"{shown} {listed} {digest_of_files(beside)}")
 
 
 async def _version(subject: Subject) -> str | None:
@@ -77,28 +104,6 @@ async def _version(subject: Subject) -> str | None:
         )
     found = re.search(r"\d+\.\d+[\w.+-]*", output)
     return found[0] if found else output.splitlines()[0]
-
-
-def _artifact_digest(subject: Subject) -> str | None:
-    profile = subject.profile
-    files: dict[str, Path] = {}
-    if profile.artifact:
-        pattern = subject.fill(profile.artifact)
-        exact = subject.target.file.parent / pattern
-        matches = [pattern] if exact.exists() else glob.glob(pattern, root_dir=subject.target.file.parent)  # noqa: PTH207
-        for path in (subject.target.file.parent / match for match in matches):
-            files |= files_under(path) if path.is_dir() else {path.name: path}
-        if not files:
-            raise HarnessError(f"The profile's artifact '{pattern}' matches no file.")
-    elif profile.attach:
-        return None
-    else:
-        # The program alone may be just an interpreter, so its script counts too.
-        named = (subject.cwd / part for part in subject.command(profile.command) if len(part) < 255)
-        files = {
-            path.name: path for path in named if path.is_file() and not path.is_relative_to(subject.state)
-        }
-    return _file_digest(*files.values()) if len(files) == 1 else digest_of_files(files)
 
 
 def _checkout_state(folder: Path) -> tuple[str | None, bool | None]:

@@ -1,4 +1,4 @@
-"""Choosing a run's output folder, so that two runs at once never write into the same one."""
+"""Choosing a run's output folder, so that no run spoils another."""
 
 import itertools
 import os
@@ -6,6 +6,10 @@ import re
 from pathlib import Path
 
 from codex_compat.errors import HarnessError
+from codex_compat.reporting.documents import read_json
+from codex_compat.reporting.run_folder import REPORT
+from codex_compat.results.model import Report
+from codex_compat.verify.selection import names_one_case
 
 DEFAULT_PARENT = Path("reports", "runs")
 
@@ -16,10 +20,24 @@ def claim_given(out: Path) -> Path:
     return out
 
 
-def claim_default(subject: str) -> Path:
+def claim_default(subject: str, selection: str | None = None, *, partial: bool = False) -> Path:
+    """A partial run leaves a full one where it is, and the rerun of one case leaves any wider run."""
     name = re.sub(r"\W+", "-", subject)
+    rerun = names_one_case(selection)
+
+    def must_stay(folder: Path) -> bool:
+        try:
+            earlier = read_json(folder / REPORT, Report)
+        except HarnessError:
+            return False
+        if rerun:
+            return not names_one_case(earlier.selection)
+        return partial and not (earlier.selection or earlier.shard or earlier.snapshots_updated)
+
+    if must_stay(DEFAULT_PARENT / name):
+        name += "-rerun" if rerun else "-partial"
     names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-    return next(folder for folder in map(DEFAULT_PARENT.joinpath, names) if _claim(folder))
+    return next(it for it in map(DEFAULT_PARENT.joinpath, names) if not must_stay(it) and _claim(it))
 
 
 def _claim(folder: Path) -> bool:

@@ -8,8 +8,13 @@ from pathlib import Path
 from codex_compat.errors import HarnessError
 from codex_compat.reporting.documents import read_json, sha256_of, to_json, write_atomically
 from codex_compat.reporting.record.model import Attestation
+from codex_compat.results.model import Report
 
 ATTESTATION = "attestation.json"
+
+
+def run_name(report: Report) -> str:
+    return f"{report.started}, {report.seconds} s"
 
 
 def digests_by_name(files: Sequence[Path]) -> dict[str, str]:

@@ -7,9 +7,17 @@ from typing import Literal, NamedTuple
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
 from codex_compat.reporting.baseline import ways_of, without_baseline
-from codex_compat.reporting.builds import build_differences, differences, same_subject
+from codex_compat.reporting.builds import (
+    UNIDENTIFIED,
+    as_shown,
+    build_differences,
+    differences,
+    is_identified,
+    same_subject,
+)
 from codex_compat.reporting.failures import reasons
 from codex_compat.reporting.merging import combine
+from codex_compat.reporting.record.attestations import run_name
 from codex_compat.reporting.record.model import (
     Attempt,
     Attestation,
@@ -67,7 +75,7 @@ def make_record(
     return Record(
         date=date,
         language=language,
-        subject=basis.subject,
+        subject=as_shown(basis.subject),
         suite_version=basis.suite_version,
         codex_version=basis.codex_version,
         contracts_sha256=basis.contracts_sha256,
@@ -106,6 +114,8 @@ def _basis(reports: Sequence[Report], attestations: Sequence[Attestation]) -> Re
                 f"The attestation of {attestation.item} is about another build: it differs in "
                 f"{', '.join(different)}."
             )
+    if not is_identified(newest.subject):
+        return newest
     of_contracts = (it for it in reversed(reports) if it.subject == newest.subject and not live.is_live(it))
     return next(of_contracts, newest)
 
@@ -116,10 +126,12 @@ def _recorded(number: int, report: Report, basis: Report) -> RecordedRun:
         if live.is_live(report)
         else differences(report, basis)
     )
+    if report is not basis and not is_identified(report.subject):
+        different = different or [UNIDENTIFIED]
     return RecordedRun(
         number=number,
         started=report.started,
-        subject=report.subject,
+        subject=as_shown(report.subject),
         isolation=report.isolation,
         selection=report.selection,
         shard=report.shard,
@@ -182,14 +194,25 @@ def _real_items(
     items = [_live_item(name, texts[name], current.get(case.label, [])) for name, case in LIVE_ITEMS.items()]
     for name in DESKTOP_ITEMS:
         # On one day, a report that it fails outweighs a report that it works.
-        about = (attestation for attestation in attestations if attestation.item == name)
-        latest = max(about, key=lambda it: (it.date, it.outcome == "fails"), default=None)
+        about = [attestation for attestation in attestations if attestation.item == name]
+        latest = max(
+            (it for it in about if _applies(it, basis)),
+            key=lambda it: (it.date, it.outcome == "fails"),
+            default=None,
+        )
         if latest is None:
-            items.append(RealItem(id=name, level="U", status="open", text=texts[name]))
+            uncounted = about[-1] if about else None
+            items.append(RealItem(id=name, level="U", status="open", text=texts[name], attestation=uncounted))
         else:
             status = ATTESTED[latest.outcome]
             items.append(RealItem(id=name, level="U", status=status, text=texts[name], attestation=latest))
     return tuple(items)
+
+
+def _applies(attestation: Attestation, basis: Report) -> bool:
+    """Where the build may be another, only a report that it fails counts."""
+    same_build = is_identified(basis.subject) or attestation.run == run_name(basis)
+    return same_build or attestation.outcome == "fails"
 
 
 def _live_item(name: str, text: str, seen: Sequence[Showing]) -> RealItem:

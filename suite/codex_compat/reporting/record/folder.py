@@ -23,7 +23,7 @@ from codex_compat.reporting.record.attestations import (
 from codex_compat.reporting.record.claims import SOURCES, make_record, run_folder_name
 from codex_compat.reporting.record.model import Language, Record
 from codex_compat.reporting.record.page import Page
-from codex_compat.reporting.run_folder import REPORT, SIGNATURES, copy_evidence, load_run, report_file
+from codex_compat.reporting.run_folder import REPORT, SIGNATURES, load_run, read_evidence, report_file
 from codex_compat.results.model import Report
 
 RECORD = "record.json"
@@ -87,7 +87,10 @@ def _copy_run(report: Report, file: Path, to: Path) -> None:
     shutil.copyfile(file, to / REPORT)
     for result in report.results:
         if result.evidence:
-            copy_evidence(result, file.parent, to / result.evidence)
+            (to / result.evidence).mkdir(parents=True, exist_ok=True)
+            for name, content in read_evidence(result, file.parent).items():
+                (copy := to / result.evidence / name).parent.mkdir(parents=True, exist_ok=True)
+                copy.write_bytes(content)
 
 
 def _files(folder: Path) -> dict[str, Path]:

@@ -23,6 +23,8 @@ class Attestation(Struct, frozen=True, kw_only=True):
     date: date
     desktop_version: Filled
     subject: SubjectBuild
+    # The run that named the build. An unidentified build is attested for this run alone.
+    run: str | None = None
     note: str = ""
     # Each file's name and SHA-256.
     evidence: Annotated[dict[str, str], Meta(min_length=1)]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from codex_compat.reporting.builds import is_identified
 from codex_compat.reporting.markdown import SIGNATURE
 from codex_compat.reporting.outcome import BUILT_IN_FEATURES
 from codex_compat.reporting.record.model import Attempt, RealItem, Record, RecordedRun, Scenario
@@ -54,6 +55,7 @@ class Page:
             unresolved and page["unresolved"].format(cases=unresolved),
             page["open_items"].format(open=statuses.count("open"), total=len(statuses)),
             failed and page["failed_items"].format(failed=failed),
+            not is_identified(record.subject) and page["unidentified"],
             elsewhere and page["other_builds"].format(numbers=self._list(elsewhere)),
         ]
         return [line for line in lines if isinstance(line, str)]
@@ -86,7 +88,8 @@ class Page:
             basis = self._page["attestation"].format(
                 by=said.by, date=said.date, version=said.desktop_version, files=files
             )
-            return f"{basis}; {said.note}" if said.note else basis
+            uncounted = self._page["uncounted"] if item.status == "open" else ""
+            return "; ".join(filter(None, (uncounted, basis, said.note)))
         notes = (f"{name}: {value}" for name, value in item.notes.items())
         return "; ".join([self._page["by_run"].format(number=item.run), *notes]) if item.run else ""
 
