@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
+
+from codex_compat_upstream.tools import Tool
 
 Kind = Literal["instructions", "user", "assistant", "tool call", "tool result", "reasoning", "compaction"]
 
@@ -13,6 +15,11 @@ _MARKER = re.compile(r"(?<![A-Z-])(?!(?:GPT|ISO|RFC|SHA|UTF)-)[A-Z]{3,}(?:-[A-Z]
 _SUMMARY_WORDS = re.compile(
     r"summar|compact|condens|checkpoint|hand-?off|recap|总结|摘要|压缩", re.IGNORECASE
 )
+_UNPAIRED = {
+    "repeated call": "Duplicate tool call found",
+    "result without call": "No tool call found for the output",
+    "call without result": "No tool output found for the call",
+}
 
 
 def markers_in(text: str) -> tuple[str, ...]:
@@ -29,10 +36,41 @@ class ContextItem:
     call_id: str = ""
     tool: str = ""
     images: int = 0
+    # The provider ran this tool itself, so the client owes no result.
+    hosted: bool = False
 
     @cached_property
     def markers(self) -> tuple[str, ...]:
         return markers_in(self.text)
+
+
+class Unpaired(NamedTuple):
+    fault: Literal["repeated call", "result without call", "call without result"]
+    call_id: str
+
+    def __str__(self) -> str:
+        return _UNPAIRED[self.fault]
+
+
+class Pairing:
+    """Follows the calls and results of one conversation, in order."""
+
+    def __init__(self) -> None:
+        self._called: set[str] = set()
+        self._waiting: dict[str, None] = {}
+
+    def call(self, call_id: str) -> list[Unpaired]:
+        repeated = call_id in self._called
+        self._called.add(call_id)
+        self._waiting[call_id] = None
+        return [Unpaired("repeated call", call_id)] if repeated else []
+
+    def result(self, call_id: str) -> list[Unpaired]:
+        self._waiting.pop(call_id, None)
+        return [] if call_id in self._called else [Unpaired("result without call", call_id)]
+
+    def unanswered(self) -> list[Unpaired]:
+        return [Unpaired("call without result", call_id) for call_id in self._waiting]
 
 
 @dataclass(frozen=True)
@@ -40,10 +78,11 @@ class Context:
     """Everything that a model would see for one request, with chains followed and seals opened."""
 
     entries: tuple[ContextItem, ...]
+    tools: tuple[Tool, ...] = ()
 
     @classmethod
-    def of(cls, entries: Iterable[ContextItem]) -> "Context":
-        return cls(tuple(entries))
+    def of(cls, entries: Iterable[ContextItem], tools: Iterable[Tool] = ()) -> "Context":
+        return cls(tuple(entries), tuple(tools))
 
     @property
     def markers(self) -> tuple[str, ...]:
@@ -56,6 +95,22 @@ class Context:
 
     def of_kind(self, kind: Kind) -> list[ContextItem]:
         return [entry for entry in self.entries if entry.kind == kind]
+
+    def unpaired(self) -> list[Unpaired]:
+        """Each tool call or result that has no partner. Codex has outputs that answer no call, with no id."""
+        pairing, faults = Pairing(), []
+        for entry in self.entries:
+            if entry.call_id and not entry.hosted:
+                faults += (pairing.call if entry.kind == "tool call" else pairing.result)(entry.call_id)
+        return faults + pairing.unanswered()
+
+    @property
+    def asks_for_summary(self) -> bool:
+        # A bridge may move instructions behind the question, or add a tool because the history has calls.
+        said = [entry for entry in self.entries if entry.kind != "instructions"]
+        if not said or said[-1].kind != "user":
+            return False
+        return asks_for_summary(said[-1].text, "", tools_offered=bool(self.tools))
 
     def summary(self) -> str:
         """An honest summary keeps every marker of the conversation, and invents none."""

@@ -1,33 +1,44 @@
-"""Writing an answer to the wire, with its scripted pauses and faults."""
+"""Answering an HTTP request, with its scripted pauses and faults. An `Outlet` is where the bytes go."""
 
-import socket
-import struct
-from contextlib import suppress
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 
 import orjson
-from aiohttp import WSMsgType, web
 
-from codex_compat_upstream.events import position_after
+from codex_compat_upstream.codings import Encoder, accepted_coding, encoder
+from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import Framing, Json, Rejection, Reply
+from codex_compat_upstream.settings import MAX_REQUEST_BYTES
 
-_TCP_CORK = getattr(socket, "TCP_CORK", None)
-
-
-def json_response(body: object, status: int = 200, reply: Reply | None = None) -> web.Response:
-    headers = reply.headers if reply else None
-    return web.Response(
-        body=orjson.dumps(body), status=status, headers=headers, content_type="application/json"
-    )
+_SSE = "text/event-stream; charset=utf-8"
 
 
-def refusal_response(rejection: Rejection, reply: Reply | None = None) -> web.Response:
-    body = {"detail": rejection.message} if rejection.detail else {"error": rejection.error}
-    return json_response(body, rejection.status, reply)
+class Outlet(ABC):
+    """The provider's end of one HTTP request."""
+
+    @abstractmethod
+    async def read(self) -> bytes:
+        """The next piece of the decoded request body, which is empty at its end."""
+
+    @abstractmethod
+    def send(self, status: int, headers: Mapping[str, str], body: bytes, *, chunked: bool = False) -> None:
+        """A whole answer at once."""
+
+    @abstractmethod
+    async def start(self, headers: Mapping[str, str], *, chunked: bool) -> None:
+        """Begin a stream. Without chunked encoding, closing the connection is what ends it."""
+
+    @abstractmethod
+    async def write(self, data: bytes) -> None: ...
+
+    @abstractmethod
+    def reset(self) -> None: ...
 
 
-def refusal_frame(rejection: Rejection, reply: Reply) -> Json:
-    frame = {"type": "error", "status": rejection.status, "error": rejection.error}
-    return {**frame, "headers": dict(reply.headers)} if reply.headers else frame
+def undecodable() -> Rejection:
+    return Rejection(400, "The body does not match its Content-Encoding.", "invalid_json")
 
 
 def encode_sse(events: list[Json], framing: Framing) -> bytes:
@@ -35,81 +46,126 @@ def encode_sse(events: list[Json], framing: Framing) -> bytes:
     space = b" " if framing.space else b""
     before = b": keep-alive" + end + end if framing.comments else b""
     data = b"data:" + space + b"%s" + end + end
-    if not framing.event_lines:
+    if not (framing.event_lines and events and "type" in events[0]):
         return b"".join([(before + data) % orjson.dumps(event) for event in events])
     named = before + b"event:" + space + b"%s" + end + data
     return b"".join([named % (event["type"].encode(), orjson.dumps(event)) for event in events])
 
 
-async def send_sse(request: web.BaseRequest, events: list[Json], reply: Reply) -> web.StreamResponse:
-    framing, gate = reply.framing, reply.gate
-    body = encode_sse(events, framing)
-    if framing.done:
-        body += b"data: [DONE]" + framing.newline * 2
-    headers = {"Content-Type": "text/event-stream; charset=utf-8", **reply.headers}
-    if reply.ending == "completed" and not gate and not framing.chunk_bytes and framing.chunked:
-        whole = web.Response(body=body, headers=headers)
-        whole.enable_chunked_encoding()
-        return whole
+class Delivery:
+    def __init__(self, provider: Provider, exchange: Exchange, outlet: Outlet) -> None:
+        self._provider = provider
+        self._exchange = exchange
+        self._outlet = outlet
 
-    response = web.StreamResponse(headers=headers)
-    if not framing.chunked:
-        response.force_close()
-        # aiohttp has no public switch for a body that only the end of the connection delimits.
-        response._length_check = False
-    await response.prepare(request)
-    held_at = 0
-    if gate and gate.after:
-        early = events[: position_after(events, gate.after, gate.count)]
-        held_at = len(encode_sse(early, framing))
-        if gate.inside:
-            held_at = body.index(gate.inside.encode(), held_at) + 1
-        await _write(response, body[:held_at], framing)
-        await gate.hold(lambda: response.write(encode_sse(early[-1:], framing)))
-    await _write(response, body[held_at:], framing)
-    if reply.ending == "reset":
-        reset_connection(request)
-    return response
+    async def respond(self) -> None:
+        provider, exchange = self._provider, self._exchange
+        try:
+            if exchange.method == "POST" and exchange.purpose != "other":
+                await self._generate()
+            elif exchange.method == "GET" and exchange.path == "/journal":
+                provider.authenticate(exchange)
+                listing = orjson.dumps([entry.as_json() for entry in provider.journal])
+                self._outlet.send(200, {"content-type": "application/json"}, listing)
+            else:
+                provider.journal.add(exchange)
+                self._list_models()
+        except Rejection as rejection:
+            self.refuse(rejection)
+        except (asyncio.CancelledError, ConnectionError):
+            exchange.end("abandoned")
+            raise
+        exchange.settle()
 
+    def refuse(self, rejection: Rejection, headers: Mapping[str, str] | None = None) -> None:
+        self._exchange.rejection = rejection.with_traceback(None)
+        self._send_json(rejection.status, self._provider.protocol.error(rejection), headers or {})
+        self._exchange.settle()
 
-async def _write(response: web.StreamResponse, data: bytes, framing: Framing) -> None:
-    step = framing.chunk_bytes or len(data) or 1
-    for start in range(0, len(data), step):
-        await response.write(data[start : start + step])
+    def _list_models(self) -> None:
+        provider, exchange = self._provider, self._exchange
+        if exchange.purpose != "models":
+            raise Rejection(404, f"Invalid URL ({exchange.method} {exchange.path}).", rule="unknown_route")
+        provider.authenticate(exchange)
+        listing = provider.protocol.models(exchange, provider.settings)
+        self._send_json(200, listing, {"etag": provider.models_etag})
 
+    async def _generate(self) -> None:
+        provider, exchange = self._provider, self._exchange
+        try:
+            raw = await self._read_body()
+        except Rejection:
+            provider.journal.add(exchange)
+            raise
+        reply = provider.answer(exchange, raw)
+        streamed = exchange.response_id and exchange.streamed
+        if reply.gate and not (streamed and reply.gate.after):
+            await reply.gate.hold()
+        if streamed:
+            await self._stream(reply)
+        elif reply.rejection:
+            self.refuse(reply.rejection, reply.headers)
+        else:
+            self._send_json(200, provider.protocol.whole(exchange, reply), reply.headers)
 
-async def send_frames(
-    request: web.BaseRequest, websocket: web.WebSocketResponse, events: list[Json], reply: Reply
-) -> None:
-    gate = reply.gate
-    held_at = position_after(events, gate.after, gate.count) if gate and gate.after else 0
-    if gate:
-        await _send_together(request, websocket, events[:held_at])
-        await gate.hold(lambda: _send_together(request, websocket, events[:held_at][-1:]))
-    await _send_together(request, websocket, events[held_at:])
-    if reply.ending == "reset":
-        reset_connection(request)
-    elif reply.ending == "cut" and request.transport:
-        request.transport.close()
+    async def _read_body(self) -> bytes:
+        chunks, size = [], 0
+        while chunk := await self._outlet.read():
+            chunks.append(chunk)
+            if (size := size + len(chunk)) > MAX_REQUEST_BYTES:
+                message = f"The request body is over {MAX_REQUEST_BYTES} bytes."
+                raise Rejection(413, message, "request_too_large")
+        return b"".join(chunks)
 
+    def _head(self, status: int, content_type: str, scripted: Mapping[str, str]) -> Encoder:
+        exchange, coding = self._exchange, None
+        headers = {"content-type": content_type}
+        for name, value in scripted.items():
+            headers[name.lower()] = value
+        if self._provider.settings.compress and "content-encoding" not in headers:
+            coding = accepted_coding(exchange.headers.get("Accept-Encoding", ""))
+        if coding:
+            headers["content-encoding"] = coding
+        exchange.status, exchange.answer_headers = status, headers
+        return encoder(coding)
 
-async def _send_together(
-    request: web.BaseRequest, websocket: web.WebSocketResponse, events: list[Json]
-) -> None:
-    # Corked, a turn's frames leave as one segment, which saves most of its CPU time.
-    _set_option(request, socket.IPPROTO_TCP, _TCP_CORK, 1)
-    for event in events:
-        await websocket.send_frame(orjson.dumps(event), WSMsgType.TEXT)
-    _set_option(request, socket.IPPROTO_TCP, _TCP_CORK, 0)
+    def _send_json(self, status: int, body: Json, headers: Mapping[str, str]) -> None:
+        encode = self._head(status, "application/json", headers)
+        self._exchange.answer_body = body
+        self._outlet.send(status, self._exchange.answer_headers, encode(orjson.dumps(body), True))
 
+    async def _stream(self, reply: Reply) -> None:
+        protocol, exchange, outlet = self._provider.protocol, self._exchange, self._outlet
+        framing, gate = reply.framing, reply.gate
+        events = protocol.stream(exchange, reply)
+        body = encode_sse(events, framing)
+        if protocol.sends_done(reply):
+            body += b"data: [DONE]" + framing.newline * 2
+        encode = self._head(200, _SSE, reply.headers)
+        if reply.ending == "completed" and not gate and not framing.chunk_bytes and framing.chunked:
+            exchange.events = events
+            outlet.send(200, exchange.answer_headers, encode(body, True), chunked=True)
+            return
 
-def reset_connection(request: web.BaseRequest) -> None:
-    _set_option(request, socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-    if request.transport:
-        request.transport.abort()
+        async def write(data: bytes, ended: list[Json]) -> None:
+            step = framing.chunk_bytes or len(data) or 1
+            for start in range(0, len(data), step):
+                await outlet.write(encode(data[start : start + step], False))
+            exchange.events += ended
 
-
-def _set_option(request: web.BaseRequest, level: int, option: int | None, value: int | bytes) -> None:
-    if option is not None and (connection := request.get_extra_info("socket")):
-        with suppress(OSError):  # the peer has gone
-            connection.setsockopt(level, option, value)
+        await outlet.start(exchange.answer_headers, chunked=framing.chunked)
+        held_at = sent = 0
+        if gate and gate.after:
+            sent = protocol.position_after(events, gate.after, gate.count)
+            held_at, last = len(encode_sse(events[:sent], framing)), events[sent - 1 : sent]
+            if gate.inside:
+                held_at = body.index(gate.inside.encode(), held_at) + 1
+                while len(encode_sse(events[: sent + 1], framing)) < held_at:
+                    sent += 1
+            await write(body[:held_at], events[:sent])
+            await gate.hold(lambda: write(encode_sse(last, framing), last))
+        await write(body[held_at:], events[sent:])
+        if reply.ending == "reset":
+            outlet.reset()
+        elif trailer := encode(b"", True):
+            await outlet.write(trailer)

@@ -2,18 +2,37 @@
 
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
+from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context
-from codex_compat_upstream.items import read_context
 from codex_compat_upstream.replies import Json, Rejection
 from codex_compat_upstream.seals import Sealer
 
-Purpose = Literal["turn", "summary", "compaction", "warm-up", "models", "upgrade", "other"]
-Outcome = Literal["open", "completed", "refused", "broken", "abandoned"]
+Purpose = Literal["turn", "summary", "compaction", "warm-up", "models", "upgrade", "search", "image", "other"]
+Outcome = Literal["open", "completed", "refused", "broken", "interrupted", "abandoned"]
+Transport = Literal["http", "websocket"]
+
+
+@dataclass(eq=False, slots=True)
+class Chain:
+    """A response that can be continued. It holds its own items, and shares the earlier ones."""
+
+    earlier: "Chain | None" = field(repr=False)
+    asked: list[Json]
+    output: list[Json]
+    size: int
+    # What the protocol learnt from the items up to `asked`, so that it need not read them again.
+    notes: Any = None
+
+    def items(self) -> list[Json]:
+        links, link = [self], self
+        while link.earlier:
+            links.append(link := link.earlier)
+        return [item for link in reversed(links) for item in (*link.asked, *link.output)]
 
 
 @dataclass(eq=False)
@@ -21,18 +40,41 @@ class Exchange:
     """One request and its answer. On a WebSocket that is one frame, with the handshake's headers."""
 
     provider: str
+    protocol: str
+    read_context: Callable[["Exchange"], Context] = field(repr=False)
     sealer: Sealer
-    transport: Literal["http", "websocket"]
+    transport: Transport
     method: str
     path: str
     headers: Mapping[str, str]
     query: str = ""
+    # The same for all that came over one TCP connection.
+    connection: int = 0
+    # None until a key has been accepted.
+    account: Account | None = None
     purpose: Purpose = "other"
     size: int = 0
     body: Json = field(default_factory=dict)
-    # The input, after that of every response which it continues.
-    items: list[Json] = field(default_factory=list)
-    chain_size: int = 0
+    # The request's own items or messages, the id of the response that it continues, and that response.
+    given: list[Json] = field(default_factory=list)
+    anchor: object = None
+    earlier: Chain | None = field(default=None, repr=False)
+    # What a request that continues this response starts from.
+    chain: Chain | None = field(default=None, repr=False)
+    # The client's thread, and its kind if it is another thread's child.
+    thread: str = ""
+    child: str = ""
+    # Other frames that arrived during the answer, or after it and before the next request.
+    frames: list[Json] = field(default_factory=list)
+
+    # None until the answer begins. A frame has its handshake's status and headers, by names in lower case.
+    status: int | None = None
+    answer_headers: Mapping[str, str] = field(default_factory=dict)
+    # The events that have been written so far, or else the JSON of an HTTP answer that is no stream.
+    events: list[Json] = field(default_factory=list)
+    answer_body: Json | None = None
+    # The code of the close frame, if the provider closed the socket on this exchange.
+    close_code: int | None = None
     response_id: str = ""
     output: list[Json] = field(default_factory=list)
     rejection: Rejection | None = None
@@ -42,17 +84,33 @@ class Exchange:
 
     @cached_property
     def context(self) -> Context:
-        return read_context(self.body, self.items, self.sealer)
+        return self.read_context(self)
 
     @property
-    def history(self) -> list[Json]:
-        """What a request that continues this response starts from."""
-        asked = [item for item in self.items if item.get("type") != "compaction_trigger"]
-        return asked + self.output
+    def items(self) -> list[Json]:
+        """The input, after that of every response which it continues."""
+        return self.earlier.items() + self.given if self.earlier else self.given
+
+    @property
+    def chain_size(self) -> int:
+        return self.size + (self.earlier.size if self.earlier else 0)
+
+    @property
+    def anchor_lost(self) -> bool:
+        """It continues a response that was not found, so its context is only a part of the conversation."""
+        return bool(self.anchor) and self.earlier is None
+
+    @property
+    def streamed(self) -> bool:
+        return self.transport == "websocket" or bool(self.body.get("stream"))
 
     @property
     def asks_model(self) -> bool:
         return self.purpose in ("turn", "summary", "compaction")
+
+    def settle(self) -> None:
+        """The whole answer has been written."""
+        self.end("completed" if not self.rejection else "broken" if self.response_id else "refused")
 
     def end(self, outcome: Outcome) -> None:
         if self.outcome == "open":
@@ -61,12 +119,14 @@ class Exchange:
     def as_json(self) -> Json:
         return {
             "provider": self.provider,
+            "protocol": self.protocol,
             "transport": self.transport,
             "request": f"{self.method} {self.path}",
             "purpose": self.purpose,
             "outcome": self.outcome,
-            "context": self.context.transcript(),
+            "context": self.read_context(self).transcript(),
             "error": {"status": self.rejection.status, **self.rejection.error} if self.rejection else None,
+            "rule": self.rejection.rule if self.rejection else None,
             "output": self.output,
         }
 

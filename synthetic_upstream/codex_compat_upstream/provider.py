@@ -1,14 +1,22 @@
-"""One synthetic provider: its account, its script and its decisions. server.py puts it on a socket."""
+"""One synthetic provider: its accounts, its script and its decisions. server.py puts it on a socket."""
 
 import asyncio
+import hashlib
+import itertools
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 
-from codex_compat_upstream import DEFAULT_MODEL, items, rules
+import orjson
+
+from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context
-from codex_compat_upstream.journal import Exchange, Journal
+from codex_compat_upstream.journal import Chain, Exchange, Journal, Transport
+from codex_compat_upstream.protocol import ClientSent, Protocol, parse_json
 from codex_compat_upstream.replies import (
+    CallTool,
     Gate,
     Json,
     Part,
@@ -17,49 +25,36 @@ from codex_compat_upstream.replies import (
     RunTool,
     Say,
     Summarise,
-    Think,
     compaction,
     recall,
-    say,
 )
-from codex_compat_upstream.rules import Dialect
-from codex_compat_upstream.seals import Sealer
+from codex_compat_upstream.responses.protocol import Responses
+from codex_compat_upstream.settings import MAX_REQUEST_BYTES, Settings
+from codex_compat_upstream.tools import call_for
 
-MAX_REQUEST_BYTES = 64 * 2**20
 BYTES_PER_TOKEN = 4
 SOCKET_SECONDS = 3600
+MAX_LANES = 32
+PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in (Responses,)}
 
 _UNSCRIPTED = {"warm-up": Reply(tokens=0), "compaction": compaction(), "summary": recall()}
 
 
-@dataclass
-class Settings:
-    """What a scenario may change about a provider."""
-
-    # The entries of `/models` in the public API's form, and in the ChatGPT backend's (Codex's records).
-    models: list[Json] = field(default_factory=lambda: [{"id": DEFAULT_MODEL}])
-    catalog: list[Json] = field(default_factory=list)
-    # Input tokens beyond which a request overflows.
-    window: int | None = None
-    # Answer WebSocket upgrades with this status.
-    upgrade_status: int | None = None
-    # A larger frame closes the socket with no answer. The ChatGPT backend has its own limit.
-    max_frame_bytes: int = MAX_REQUEST_BYTES
-    # A lost anchor is sometimes reported with neither code nor param.
-    bare_lost_anchor: bool = False
-    reasoning_pairs: bool = False
-    # Seals are padded to at least this size; real ones can be large.
-    seal_bytes: int = 0
-    default_reply: Reply = field(default_factory=lambda: say("Nothing more to say."))
-
-
-@dataclass(eq=False)
-class OpenSocket:
+class OpenSocket(ABC):
     """A WebSocket connection remembers only the latest response of each lane."""
 
-    transport: asyncio.Transport
-    expires_at: float = field(default_factory=lambda: time.monotonic() + SOCKET_SECONDS)
-    latest: dict[str, Exchange] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.expires_at = time.monotonic() + SOCKET_SECONDS
+        self.latest: dict[str, Exchange] = {}
+
+    @abstractmethod
+    async def ping(self, seconds: float) -> bool: ...
+
+    @abstractmethod
+    async def close(self, code: int, reason: str) -> None: ...
+
+    @abstractmethod
+    def drop(self) -> None: ...
 
 
 class Provider:
@@ -68,27 +63,39 @@ class Provider:
         name: str,
         key: str,
         *,
-        dialect: Dialect = "api",
+        protocol: str = "responses",
+        dialect: str | None = None,
         journal_exchanges: int = 1000,
         journal_bytes: int = 256 * 2**20,
     ) -> None:
+        if protocol not in PROTOCOLS:
+            raise ValueError(f"There is no protocol '{protocol}'. There are: {', '.join(PROTOCOLS)}.")
         self.name = name
-        self.key = key
-        self.dialect = dialect
-        self.path = "/backend-api/codex" if dialect == "chatgpt" else "/v1"
+        self.protocol = PROTOCOLS[protocol](dialect)
+        self.dialect = self.protocol.dialect
+        self.path = self.protocol.base_path
         self.origin = ""
-        self.sealer = Sealer(name, key)
+        self.accounts = [Account(name, key)]
+        # Those of the first account.
+        self.key, self.sealer = key, self.accounts[0].sealer
         self.journal = Journal(journal_exchanges, journal_bytes)
         self.settings = Settings()
         self.sockets: set[OpenSocket] = set()
+        self.connection_numbers = itertools.count(1)
         # A request for which this is true is refused, and kept out of the journal and the script.
         self.is_stray: Callable[[bytes], bool] | None = None
-        self._scripts: dict[str, list[Reply]] = {"turn": [], "compaction": []}
+        # A name that the rules do not know is accepted if this is true of it: a newer Codex may use it.
+        self.client_sent: ClientSent = lambda name: False
+        self._scripts: defaultdict[str, list[Reply]] = defaultdict(list)
         self._gates: set[Gate] = set()
 
     @property
     def url(self) -> str:
         return self.origin + self.path
+
+    def add_account(self, key: str) -> Account:
+        self.accounts.append(Account(self.name, key))
+        return self.accounts[-1]
 
     def will(self, *replies: Reply) -> None:
         """Queue the answers to the next turns. Warm-ups, compactions and summaries take none of them."""
@@ -98,8 +105,7 @@ class Provider:
         self._scripts["compaction"] += replies
 
     def clear_script(self) -> None:
-        for script in self._scripts.values():
-            script.clear()
+        self._scripts.clear()
 
     def reset(self) -> None:
         self.clear_script()
@@ -107,10 +113,15 @@ class Provider:
             self._gates.pop().release()
         self.journal.clear()
         self.settings = Settings()
+        for account in self.accounts:
+            account.spend(0)
 
     def expire_chains(self) -> None:
+        """Forget every response that could be continued: those of open sockets, and the stored ones."""
         for socket in self.sockets:
             socket.latest.clear()
+        for exchange in self.journal:
+            exchange.chain = None
 
     def age_sockets(self) -> None:
         """Make every open WebSocket reach its time limit."""
@@ -120,7 +131,19 @@ class Provider:
     def drop_sockets(self) -> None:
         """End every WebSocket with no close frame."""
         for socket in list(self.sockets):
-            socket.transport.abort()
+            socket.drop()
+
+    async def close_sockets(self, code: int, reason: str = "") -> None:
+        await asyncio.gather(*(socket.close(code, reason) for socket in self.sockets))
+
+    async def ping(self, seconds: float = 5) -> list[bool]:
+        """Ping every open WebSocket now, and tell for each whether its pong came. One without is closed."""
+        return await asyncio.gather(*(socket.ping(seconds) for socket in self.sockets))
+
+    @property
+    def models_etag(self) -> str:
+        listed = orjson.dumps([self.settings.models, self.settings.catalog])
+        return self.settings.models_etag or f'W/"{hashlib.sha256(listed).hexdigest()[:32]}"'
 
     @property
     def exchanges(self) -> list[Exchange]:
@@ -143,13 +166,32 @@ class Provider:
     def last_context(self) -> Context:
         return self.last_request.context
 
+    def begin(
+        self,
+        transport: Transport,
+        method: str,
+        path: str,
+        headers: Mapping[str, str],
+        query: str = "",
+        connection: int = 0,
+    ) -> Exchange:
+        """An exchange that is not yet in the journal. `headers` must ignore the case of names."""
+        protocol = self.protocol
+        line = (transport, method, path, headers, query, connection)
+        exchange = Exchange(self.name, protocol.name, protocol.context, self.sealer, *line)
+        if transport == "websocket":
+            exchange.purpose = "turn"
+        elif path.startswith(self.path):
+            exchange.purpose = protocol.routes.get((method, path[len(self.path) :]), "other")
+        return exchange
+
     def answer(self, exchange: Exchange, raw: bytes, socket: OpenSocket | None = None) -> Reply:
         """Judge a request, journal it, and fill in its output. A refusal is a reply without a response id."""
         if self.is_stray and self.is_stray(raw):
-            reply = Reply(rejection=Rejection(400, "This request belongs to a scenario that has ended."))
+            message = "This request belongs to a scenario that has ended."
+            reply = Reply(rejection=Rejection(400, message, rule="stray"))
         else:
             exchange.size = len(raw)
-            exchange.purpose = "turn"
             self.journal.add(exchange)
             try:
                 self._admit(exchange, raw, socket)
@@ -158,7 +200,7 @@ class Provider:
                 reply = Reply(rejection=rejection.with_traceback(None))
         exchange.rejection = reply.rejection
         if reply.rejection is None or reply.ending != "completed":
-            exchange.response_id = items.new_id("resp")
+            exchange.response_id = self.protocol.new_response_id()
             for part in reply.parts:
                 exchange.output.append(self._item(part, exchange))
         if socket:
@@ -169,56 +211,58 @@ class Provider:
                 socket.latest[lane] = exchange
         return reply
 
-    def check_key(self, exchange: Exchange) -> None:
-        scheme, _, key = exchange.headers.get("Authorization", "").partition(" ")
-        if key != self.key or scheme.lower() != "bearer":
-            raise Rejection(401, "Incorrect API key provided.", "invalid_api_key")
+    def authenticate(self, exchange: Exchange) -> None:
+        key = self.protocol.key_in(exchange.headers)
+        for account in self.accounts:
+            if account.key == key:
+                exchange.account, exchange.sealer = account, account.sealer
+                return
+        raise Rejection(401, "Incorrect API key provided.", "invalid_api_key")
 
     def _admit(self, exchange: Exchange, raw: bytes, socket: OpenSocket | None) -> None:
-        body = exchange.body = rules.parse_body(raw)
-        compact_route = exchange.path.endswith("/compact")
-        if socket and body.get("generate") is False:
-            exchange.purpose = "warm-up"
-        given = exchange.items = rules.input_items(body)
-        if compact_route or (given and given[-1].get("type") == "compaction_trigger"):
-            exchange.purpose = "compaction"
-        self.check_key(exchange)
+        protocol, settings = self.protocol, self.settings
+        exchange.body = parse_json(raw)
+        protocol.parse(exchange)
         if socket:
-            rules.check_frame(body, lanes=socket.latest.keys())
-        rules.check_fields(body, self.dialect, over_http=socket is None, compact_route=compact_route)
-        exchange.chain_size = exchange.size
-        if anchor := body.get("previous_response_id"):
-            previous = self._previous(anchor, socket)
-            exchange.items = [*previous.history, *given]
-            exchange.chain_size += previous.chain_size
-        if exchange.purpose == "turn" and items.is_summary_request(body, exchange.items):
+            _check_socket(socket, exchange)
+        else:
+            self.authenticate(exchange)
+        protocol.check_request(exchange, self.client_sent)
+        if settings.only_listed_models:
+            self._check_model(exchange.body.get("model"))
+        if exchange.anchor:
+            exchange.earlier = self._earlier(exchange, socket)
+        protocol.check_conversation(exchange, settings, self.client_sent)
+        if exchange.purpose == "turn" and protocol.asks_for_summary(exchange):
             exchange.purpose = "summary"
-        rules.check_items(body, exchange.items, self.sealer)
-        if self.settings.reasoning_pairs:
-            rules.check_reasoning_pairs(exchange.items)
 
-    def _previous(self, anchor: object, socket: OpenSocket | None) -> Exchange:
-        for exchange in socket.latest.values() if socket else ():
-            if exchange.response_id == anchor:
-                return exchange
-        for exchange in self.journal if self.dialect == "api" else ():
-            if exchange.response_id == anchor and exchange.body.get("store", True):
-                return exchange
+    def _check_model(self, model: object) -> None:
+        listed = (*self.settings.models, *self.settings.catalog)
+        if model not in [entry.get("id") or entry.get("slug") for entry in listed]:
+            message = f"The model `{model}` does not exist or you do not have access to it."
+            raise Rejection(404, message, "model_not_found", "model")
+
+    def _earlier(self, exchange: Exchange, socket: OpenSocket | None) -> Chain:
+        stores = self.dialect == "api"
+        stored = (other for other in self.journal if stores and other.body.get("store", True))
+        for other in itertools.chain(socket.latest.values() if socket else (), stored):
+            if other.response_id == exchange.anchor and other.account is exchange.account and other.chain:
+                return other.chain
+        code = "previous_response_not_found"
         if self.settings.bare_lost_anchor:
-            raise Rejection(400, "Invalid `previous_response_id`.")
-        message = f"Previous response with id '{anchor}' not found."
-        raise Rejection(400, message, "previous_response_not_found", "previous_response_id")
+            raise Rejection(400, "Invalid `previous_response_id`.", rule=code)
+        message = f"Previous response with id '{exchange.anchor}' not found."
+        raise Rejection(400, message, code, "previous_response_id")
 
     def _choose(self, exchange: Exchange) -> Reply:
-        window = self.settings.window
-        if exchange.chain_size > (window * BYTES_PER_TOKEN if window else MAX_REQUEST_BYTES):
-            message = "Your input exceeds the context window of this model."
-            overflow = Rejection(400, message, "context_length_exceeded", "input")
-            streamed = exchange.transport == "websocket" or exchange.body.get("stream")
-            return Reply(rejection=overflow, ending="failed" if streamed else "completed")
-        script = self._scripts.get(exchange.purpose, [])
+        if exchange.account and exchange.account.spent:
+            return exchange.account.limit_reached()
+        window = self.settings.window or MAX_REQUEST_BYTES // BYTES_PER_TOKEN
+        if exchange.chain_size > window * BYTES_PER_TOKEN:
+            return self.protocol.overflow(exchange, -(-exchange.chain_size // BYTES_PER_TOKEN), window)
+        script = self._scripts[exchange.purpose]
         for index, reply in enumerate(script):
-            if reply.to is None or reply.to in _last_question(exchange.context):
+            if _is_for(reply, exchange):
                 script[index : index + 1] = [replace(reply, times=reply.times - 1)] if reply.times > 1 else []
                 if reply.gate:
                     self._gates.add(reply.gate)
@@ -226,20 +270,26 @@ class Provider:
         return _UNSCRIPTED.get(exchange.purpose, self.settings.default_reply)
 
     def _item(self, part: Part, exchange: Exchange) -> Json:
+        protocol, settings = self.protocol, self.settings
+        if isinstance(part, RunTool | CallTool):
+            return protocol.item(call_for(part, protocol.tools(exchange)), exchange, settings)
         if isinstance(part, Summarise):
             part = Say(f"Summary of the conversation: {exchange.context.summary()}")
-        if isinstance(part, Say):
-            return items.message_item(part, after=exchange.output[-1] if exchange.output else None)
-        if isinstance(part, Think):
-            return items.reasoning_item(part, self.sealer, self.settings.seal_bytes)
-        if isinstance(part, RunTool):
-            return items.shell_call_item(part, exchange.body, exchange.items)
-        return (
-            part
-            if isinstance(part, dict)
-            else items.compaction_item(exchange.context, self.sealer, self.settings.seal_bytes)
-        )
+        return protocol.item(part, exchange, settings)
 
 
-def _last_question(context: Context) -> tuple[str, ...]:
-    return next((entry.markers for entry in reversed(context.of_kind("user")) if entry.markers), ())
+def _check_socket(socket: OpenSocket, exchange: Exchange) -> None:
+    if exchange.at > socket.expires_at:
+        raise Rejection(400, "Open a new connection.", "websocket_connection_limit_reached")
+    if len(socket.latest) >= MAX_LANES and str(exchange.body.get("stream_id")) not in socket.latest:
+        raise Rejection(400, "Too many streams on this connection.", "websocket_stream_limit_reached")
+
+
+def _is_for(reply: Reply, exchange: Exchange) -> bool:
+    """A child thread runs beside its parent, so it takes no reply that is bound to nothing."""
+    if reply.thread not in (None, exchange.thread) or reply.child not in (None, exchange.child):
+        return False
+    if reply.to is None:
+        return not exchange.child or bool(reply.thread or reply.child) or exchange.purpose != "turn"
+    asked = reversed(exchange.context.of_kind("user"))
+    return reply.to in next((entry.markers for entry in asked if entry.markers), ())

@@ -4,12 +4,24 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 Json = dict[str, Any]
 Ending = Literal["completed", "failed", "error-event", "incomplete", "cut", "reset"]
+# Places in a stream of any protocol: its first event, a piece of text, of reasoning or of a call's input,
+# the end of an item, and the event that completes the answer.
+Point = Literal["start", "text", "reasoning", "arguments", "item done", "end"]
 
-FIRST_TEXT = "response.output_text.delta"
+_POINT_OF_EVENT: dict[str, Point] = {
+    "response.created": "start",
+    "response.output_text.delta": "text",
+    "response.reasoning_summary_text.delta": "reasoning",
+    "response.function_call_arguments.delta": "arguments",
+    "response.custom_tool_call_input.delta": "arguments",
+    "response.output_item.done": "item done",
+    "response.completed": "end",
+}
+FIRST_TEXT: Point = "text"
 TOOL_RUNS_FILE = "tool-runs.txt"
 DRIP_SECONDS = 0.05
 
@@ -33,6 +45,15 @@ class RunTool:
 
 
 @dataclass(frozen=True)
+class CallTool:
+    name: str
+    # Text is the input of a custom tool.
+    arguments: Mapping[str, Any] | str
+    namespace: str = ""
+    marker: str = ""
+
+
+@dataclass(frozen=True)
 class Summarise:
     """Say the markers that are in the context."""
 
@@ -42,7 +63,7 @@ class Compact:
     """Seal the markers that are in the context."""
 
 
-Part = Say | Think | RunTool | Summarise | Compact | Json
+Part = Say | Think | RunTool | CallTool | Summarise | Compact | Json
 
 
 @dataclass(eq=False)
@@ -56,6 +77,11 @@ class Rejection(Exception):
     type: str = "invalid_request_error"
     extra: Mapping[str, Any] = field(default_factory=dict)
     detail: bool = False
+    # A stable name for the cause, also where the wire has no code. It is "scripted" for a script's errors.
+    rule: str = ""
+
+    def __post_init__(self) -> None:
+        self.rule = self.rule or self.code or f"status_{self.status}"
 
     @property
     def error(self) -> Json:
@@ -68,8 +94,15 @@ class Rejection(Exception):
         }
 
 
+def _point(name: str) -> str:
+    """The type of a Responses event also names a place: its point if it has one, or else that event."""
+    if name not in (*get_args(Point), "error") and "." not in name:
+        raise ValueError(f"'{name}' is no point of a stream. Use one of: {', '.join(get_args(Point))}.")
+    return _POINT_OF_EVENT.get(name, name)
+
+
 class Gate:
-    """Holds a reply after the `count`th event of type `after`, or before its first byte if that is None.
+    """Holds a reply after the `count`th event at the point `after`, or before its first byte if that is None.
 
     With `inside`, an SSE stream runs on until just after the first byte of that text.
     With `dripping`, that event is repeated meanwhile, like a model that is still writing.
@@ -78,12 +111,13 @@ class Gate:
     def __init__(
         self, after: str | None = FIRST_TEXT, *, count: int = 1, inside: str = "", dripping: bool = False
     ) -> None:
-        self.after = after
+        self.after = after and _point(after)
         self.count = count
         self.inside = inside
         self.dripping = dripping
         self.reached = asyncio.Event()
         self.abandoned = asyncio.Event()
+        self.interrupted = asyncio.Event()
         self._released = asyncio.Event()
 
     def release(self) -> None:
@@ -97,7 +131,8 @@ class Gate:
                 await asyncio.sleep(DRIP_SECONDS)
             await self._released.wait()
         except (asyncio.CancelledError, ConnectionError):
-            self.abandoned.set()
+            if not self.interrupted.is_set():
+                self.abandoned.set()
             raise
 
 
@@ -120,16 +155,21 @@ class Reply:
     parts: tuple[Part, ...] = ()
     # Used only for a request whose last marked user message holds this marker.
     to: str | None = None
+    # Used only in the thread with this id, or only in a child thread of this kind.
+    thread: str | None = None
+    child: str | None = None
     times: float = 1
     tokens: int = 100
     headers: Mapping[str, str] = field(default_factory=dict)
     # Overrides for the final response object, such as its usage.
     response: Mapping[str, Any] = field(default_factory=dict)
-    # Further events, sent right after `response.created`.
+    # Further events, sent right after those that open the stream.
     events: tuple[Json, ...] = ()
     rejection: Rejection | None = None
     ending: Ending = "completed"
     ends_after: str = FIRST_TEXT
+    # The code and reason of the close frame with which a cut socket ends.
+    close: tuple[int, str] | None = None
     gate: Gate | None = None
     framing: Framing = Framing()
 
@@ -140,6 +180,12 @@ class Reply:
     def always(self) -> Self:
         """Answer every further turn like this, a subject's own retries included."""
         return replace(self, times=math.inf)
+
+    def in_thread(self, thread_id: str) -> Self:
+        return replace(self, thread=thread_id)
+
+    def in_child(self, kind: Literal["sub-agent", "review", "guardian"]) -> Self:
+        return replace(self, child=kind)
 
     def using(self, tokens: int) -> Self:
         """Report this many input tokens; a large number makes Codex compact by itself."""
@@ -161,11 +207,14 @@ class Reply:
         return replace(self, events=events)
 
     def ended(self, ending: Ending, *, after: str = FIRST_TEXT, code: str = "", message: str = "") -> Self:
-        """Stop after the first event of that type. `code` is the error code, or the reason if incomplete."""
-        error = Rejection(
-            500 if code == "server_error" else 400, message or f"Scripted {code or ending}.", code
-        )
-        return replace(self, ending=ending, ends_after=after, rejection=error)
+        """Stop after the first event at that point. `code` is the error code, or the reason if incomplete."""
+        status = 500 if code == "server_error" else 400
+        error = Rejection(status, message or f"Scripted {code or ending}.", code, rule="scripted")
+        return replace(self, ending=ending, ends_after=_point(after), rejection=error)
+
+    def closed(self, code: int, reason: str = "", *, after: str = FIRST_TEXT) -> Self:
+        """Close the WebSocket with this code in mid-answer. An HTTP stream is cut there."""
+        return replace(self.ended("cut", after=after), close=(code, reason))
 
 
 def say(text: str, *, to: str | None = None) -> Reply:
@@ -182,6 +231,18 @@ def run_tool(*, printing: str, to: str | None = None) -> Reply:
     # Escapes keep the marker out of the call, or a dropped result would go unseen.
     escaped = "".join(f"\\{byte:03o}" for byte in printing.encode())
     return Reply((RunTool(f"printf '{escaped}\\n'; echo run >> {TOOL_RUNS_FILE}"),), to=to)
+
+
+def call_tool(
+    name: str,
+    arguments: Mapping[str, Any] | str,
+    *,
+    namespace: str = "",
+    marker: str = "",
+    to: str | None = None,
+) -> Reply:
+    """Call a tool in the form in which it is offered. `marker`, in its description, finds a renamed one."""
+    return Reply((CallTool(name, arguments, namespace, marker),), to=to)
 
 
 def recall() -> Reply:
@@ -207,4 +268,4 @@ def refuse(
     type: str = "invalid_request_error",
     **extra: Any,
 ) -> Reply:
-    return Reply(rejection=Rejection(status, message, code, type=type, extra=extra))
+    return Reply(rejection=Rejection(status, message, code, type=type, extra=extra, rule="scripted"))

@@ -1,28 +1,21 @@
-"""A provider's routes, over HTTP and WebSocket."""
+"""A provider on a port."""
 
 import asyncio
 import socket
 import ssl
-import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
-from typing import Literal
+from weakref import WeakKeyDictionary
 
-from aiohttp import WSMsgType, web
+from aiohttp import web
 
-from codex_compat_upstream.delivery import (
-    json_response,
-    refusal_frame,
-    refusal_response,
-    send_frames,
-    send_sse,
-)
-from codex_compat_upstream.events import final_response, stream_events, usage
-from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.provider import MAX_REQUEST_BYTES, OpenSocket, Provider
-from codex_compat_upstream.replies import Json, Rejection, Reply
+from codex_compat_upstream import tcp
+from codex_compat_upstream.delivery import Delivery, Outlet, undecodable
+from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.replies import Rejection
+from codex_compat_upstream.sockets import converse
 
-CHATGPT_MAX_FRAME_BYTES = 16 * 2**20
+Handler = Callable[[web.BaseRequest], Awaitable[web.StreamResponse]]
 
 
 @asynccontextmanager
@@ -30,178 +23,95 @@ async def serving(
     provider: Provider, listener: socket.socket, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     """Serve a provider on a bound socket. The first one that it is served on becomes its origin."""
+    async with listening(Routes(provider).handle, listener, tls) as origin:
+        provider.origin = provider.origin or origin
+        try:
+            yield
+        finally:
+            provider.drop_sockets()
+
+
+@asynccontextmanager
+async def listening(
+    handle: Handler, listener: socket.socket, tls: ssl.SSLContext | None
+) -> AsyncIterator[str]:
     host, port = listener.getsockname()[:2]
-    provider.origin = provider.origin or f"{'https' if tls else 'http'}://{host}:{port}"
     # Cancellation is how a held reply learns that its client has left.
-    server = web.Server(Routes(provider).handle, handler_cancellation=True, access_log=None)
+    server = web.Server(handle, handler_cancellation=True, access_log=None)
     runner = web.ServerRunner(server, shutdown_timeout=0.01)
     await runner.setup()
     try:
         await web.SockSite(runner, listener, ssl_context=tls, backlog=1024).start()
-        yield
+        yield f"{'https' if tls else 'http'}://{host}:{port}"
     finally:
-        provider.drop_sockets()
         await runner.cleanup()
 
 
 class Routes:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._responses = f"{provider.path}/responses"
+        # aiohttp has one task for each connection.
+        self._connections: WeakKeyDictionary[asyncio.Task[None], int] = WeakKeyDictionary()
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         provider = self._provider
-        exchange = self._exchange(request, "http")
-        try:
-            if request.method == "POST" and request.path in (self._responses, f"{self._responses}/compact"):
-                response = await self._post(request, exchange)
-            elif request.method == "GET" and request.path == "/journal":
-                provider.check_key(exchange)
-                response = json_response([entry.as_json() for entry in provider.journal])
-            else:
-                provider.journal.add(exchange)
-                response = await self._other(request, exchange)
-        except Rejection as rejection:
-            exchange.rejection = rejection.with_traceback(None)
-            response = refusal_response(rejection)
-        except (asyncio.CancelledError, ConnectionError):
-            exchange.end("abandoned")
-            raise asyncio.CancelledError from None
-        _settle(exchange)
-        return response
-
-    def _exchange(self, request: web.BaseRequest, transport: Literal["http", "websocket"]) -> Exchange:
-        provider = self._provider
+        if (connection := self._connections.get(request.task)) is None:
+            connection = self._connections[request.task] = next(provider.connection_numbers)
         line = (request.method, request.path, request.headers, request.query_string)
-        return Exchange(provider.name, provider.sealer, transport, *line)
-
-    async def _other(self, request: web.BaseRequest, exchange: Exchange) -> web.StreamResponse:
-        provider, settings = self._provider, self._provider.settings
-        if request.method == "GET" and request.path == f"{provider.path}/models":
-            exchange.purpose = "models"
-            provider.check_key(exchange)
-            if provider.dialect == "chatgpt":
-                return json_response({"models": settings.catalog})
-            common = {"object": "model", "created": 0, "owned_by": provider.name}
-            return json_response(
-                {"object": "list", "data": [{**common, **model} for model in settings.models]}
-            )
-        if request.method == "GET" and request.path == self._responses:
-            exchange.purpose = "upgrade"
-            provider.check_key(exchange)
-            limit = CHATGPT_MAX_FRAME_BYTES if provider.dialect == "chatgpt" else MAX_REQUEST_BYTES
-            websocket = web.WebSocketResponse(max_msg_size=limit, decode_text=False, timeout=1)
-            if settings.upgrade_status or not websocket.can_prepare(request):
-                raise Rejection(settings.upgrade_status or 400, "No WebSocket upgrade was made.")
-            await websocket.prepare(request)
-            exchange.end("completed")
-            await self._converse(request, websocket)
-            return websocket
-        raise Rejection(404, f"Invalid URL ({request.method} {request.path}).")
-
-    async def _post(self, request: web.BaseRequest, exchange: Exchange) -> web.StreamResponse:
+        exchange = provider.begin("http", *line, connection)
+        outlet = _Connection(request)
+        delivery = Delivery(provider, exchange, outlet)
         try:
-            raw = await _read_body(request)
-        except Rejection:
-            exchange.purpose = "turn"
-            self._provider.journal.add(exchange)
-            raise
-        reply = self._provider.answer(exchange, raw)
-        streamed = exchange.response_id and exchange.body.get("stream")
-        if reply.gate and not (streamed and reply.gate.after):
-            await reply.gate.hold()
-        if streamed:
-            return await send_sse(request, self._events(exchange, reply), reply)
-        if reply.rejection:
-            return refusal_response(reply.rejection, reply)
-        if exchange.path.endswith("/compact"):
-            return json_response(_compacted(exchange, reply), reply=reply)
-        return json_response(final_response(exchange, reply), reply=reply)
-
-    async def _converse(self, request: web.BaseRequest, websocket: web.WebSocketResponse) -> None:
-        provider = self._provider
-        if request.transport is None:
-            return
-        connection = OpenSocket(request.transport)
-        provider.sockets.add(connection)
-        held: asyncio.Task[None] | None = None
-        try:
-            async for message in websocket:
-                if (
-                    message.type is not WSMsgType.TEXT
-                    or len(message.data) > provider.settings.max_frame_bytes
-                ):
-                    break
-                if held and not held.done() and _is_interrupt(message.data):
-                    held.cancel()
-                    break
-                if held:
-                    await held
-                if time.monotonic() > connection.expires_at:
-                    expired = Rejection(400, "Open a new connection.", "websocket_connection_limit_reached")
-                    await send_frames(request, websocket, [refusal_frame(expired, Reply())], Reply())
-                    break
-                exchange = self._exchange(request, "websocket")
-                reply = provider.answer(exchange, message.data, connection)
-                sending = self._send_answer(request, websocket, exchange, reply)
-                if reply.gate:
-                    # Reading goes on meanwhile, or a close frame would go unseen.
-                    held = asyncio.create_task(sending)
-                else:
-                    await sending
-        finally:
-            provider.sockets.discard(connection)
-            if held:
-                held.cancel()
-
-    async def _send_answer(
-        self, request: web.BaseRequest, websocket: web.WebSocketResponse, exchange: Exchange, reply: Reply
-    ) -> None:
-        if reply.rejection and not exchange.response_id:
-            events = [refusal_frame(reply.rejection, reply)]
-        else:
-            events = self._events(exchange, reply)
-        try:
-            await send_frames(request, websocket, events, reply)
-            _settle(exchange)
+            if exchange.purpose == "upgrade":
+                return await converse(provider, request, exchange)
+            await delivery.respond()
+        except Rejection as rejection:
+            delivery.refuse(rejection)
         except ConnectionError:
-            pass
-        finally:
-            exchange.end("abandoned")
-
-    def _events(self, exchange: Exchange, reply: Reply) -> list[Json]:
-        return stream_events(exchange, reply, repeat_output=self._provider.dialect == "api")
+            raise asyncio.CancelledError from None
+        return outlet.finish()
 
 
-def _is_interrupt(frame: bytes) -> bool:
-    return b'"response.interrupt"' in frame[:200] or b'"response.cancel"' in frame[:200]
+class _Connection(Outlet):
+    _response: web.StreamResponse
+    # aiohttp cannot send a body that only the end of the connection delimits, so that one goes around it.
+    _bare: asyncio.Transport | None = None
 
+    def __init__(self, request: web.BaseRequest) -> None:
+        self._request = request
 
-def _settle(exchange: Exchange) -> None:
-    exchange.end("completed" if not exchange.rejection else "broken" if exchange.response_id else "refused")
+    async def read(self) -> bytes:
+        try:
+            return await self._request.content.readany()
+        except web.RequestPayloadError:
+            raise undecodable() from None
 
+    def send(self, status: int, headers: Mapping[str, str], body: bytes, *, chunked: bool = False) -> None:
+        self._response = web.Response(body=body, status=status, headers=headers)
+        if chunked:
+            self._response.enable_chunked_encoding()
 
-async def _read_body(request: web.BaseRequest) -> bytes:
-    """The body, which aiohttp has decompressed as its Content-Encoding says."""
-    chunks, size = [], 0
-    try:
-        while chunk := await request.content.readany():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_REQUEST_BYTES:
-                raise Rejection(
-                    413, f"The request body is over {MAX_REQUEST_BYTES} bytes.", "request_too_large"
-                )
-    except web.RequestPayloadError:
-        raise Rejection(400, "The body does not match its Content-Encoding.", "invalid_json") from None
-    return b"".join(chunks)
+    async def start(self, headers: Mapping[str, str], *, chunked: bool) -> None:
+        self._response = web.StreamResponse(headers=headers)
+        if chunked or not self._request.transport:
+            await self._response.prepare(self._request)
+        else:
+            self._bare = self._request.transport
+            lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+            await self.write(f"HTTP/1.1 200 OK\r\n{lines}connection: close\r\n\r\n".encode())
 
+    async def write(self, data: bytes) -> None:
+        if self._bare is None:
+            await self._response.write(data)
+        elif self._bare.is_closing():
+            raise ConnectionResetError
+        else:
+            self._bare.write(data)
 
-def _compacted(exchange: Exchange, reply: Reply) -> Json:
-    """The compact route returns the next input: here the seal alone, since it holds the user's markers too."""
-    return {
-        "id": exchange.response_id,
-        "object": "response.compaction",
-        "created_at": int(time.time()),
-        "output": exchange.output,
-        "usage": usage(reply.tokens),
-    }
+    def reset(self) -> None:
+        tcp.reset(self._request)
+
+    def finish(self) -> web.StreamResponse:
+        if self._bare:
+            self._bare.close()
+        return self._response

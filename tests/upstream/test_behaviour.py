@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from codex_compat.api import Gate, message, run_tool, say
 from codex_compat.recording.compression import compress_like_codex
 from codex_compat_upstream.conversation import markers_in
-from codex_compat_upstream.events import stream_events
-from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.provider import MAX_REQUEST_BYTES, Provider
+from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.settings import MAX_REQUEST_BYTES
 
 ASK = message("user", "ASK-1")
 TOOLS = [{"type": "function", "name": "exec_command"}]
@@ -175,14 +174,9 @@ JUNK = st.recursive(
 )
 def test_any_json_is_answered_or_refused(items, fields):
     provider = Provider("official", "key")
-    exchange = Exchange(
-        "official", provider.sealer, "http", "POST", "/v1/responses", {"Authorization": "Bearer key"}
-    )
+    exchange = provider.begin("http", "POST", "/v1/responses", {"Authorization": "Bearer key"})
 
     reply = provider.answer(exchange, orjson.dumps({"model": "m", "input": items, **fields}))
 
-    assert (
-        reply.rejection
-        or stream_events(exchange, reply, repeat_output=True)[-1]["type"] == "response.completed"
-    )
+    assert reply.rejection or provider.protocol.stream(exchange, reply)[-1]["type"] == "response.completed"
     assert exchange.as_json()["purpose"] in ("turn", "summary", "compaction")

@@ -7,7 +7,7 @@ from typing import Any
 from codex_compat.clients.wire import object_in
 from codex_compat.recording.sse import Json
 from codex_compat.results.model import Transport
-from codex_compat_upstream.items import COMPACTIONS
+from codex_compat_upstream.responses.items import COMPACTIONS
 
 # Statuses that speak of the account or the service, not of what the gateway made of a request.
 OUTAGES = frozenset({401, 402, 403, 404, 408, 429, *range(500, 600)})

@@ -21,8 +21,10 @@ from codex_compat.live.forwarded import ForwardedRequest, holds_seal
 from codex_compat.recording.calls import json_object
 from codex_compat.recording.compression import decoded
 from codex_compat.recording.sse import Json, SseReader, parse_event
-from codex_compat_upstream.items import CALLS, ID_SIGNATURE
-from codex_compat_upstream.provider import MAX_REQUEST_BYTES, Provider
+from codex_compat_upstream.ids import ID_SIGNATURE
+from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.responses.items import CALLS
+from codex_compat_upstream.settings import MAX_REQUEST_BYTES
 
 # For each provider in one run, so that a gateway in a loop cannot spend the user's quota.
 MAX_REQUESTS = 60

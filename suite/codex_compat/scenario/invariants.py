@@ -7,7 +7,7 @@ import orjson
 from codex_compat.clients.wire import ENDINGS, object_in
 from codex_compat.recording.calls import Call
 from codex_compat.scenario.traffic import Traffic
-from codex_compat_upstream.rules import pairing_faults
+from codex_compat_upstream.responses.items import unpaired_in
 
 EVENT_ORDER = "WIRE.event-order"
 CALLS_PAIRED = "WIRE.calls-stay-paired"
@@ -72,12 +72,11 @@ def _order_faults(call: Call) -> Iterator[str]:
 def _unpaired(traffic: Traffic) -> Iterator[str]:
     # A contract may send an unpaired item on purpose, which is not the subject's doing.
     whole = (call.body.get("input") for call in traffic.calls if not call.body.get("previous_response_id"))
-    clients_own = {fault for items in whole if isinstance(items, list) for fault in pairing_faults(items)}
+    clients_own = {fault for items in whole if isinstance(items, list) for fault in unpaired_in(items)}
     for exchange in traffic.exchanges:
-        anchor_lost = exchange.body.get("previous_response_id") and exchange.chain_size <= exchange.size
-        for fault in [] if anchor_lost else pairing_faults(exchange.items):
+        for fault in [] if exchange.anchor_lost else exchange.context.unpaired():
             if fault not in clients_own:
-                yield f"{fault[0]} in a request to a provider."
+                yield f"{fault} in a request to a provider."
 
 
 def _unrequested(traffic: Traffic) -> Iterator[str]:

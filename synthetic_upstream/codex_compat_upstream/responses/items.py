@@ -1,29 +1,26 @@
 """Responses API items, read into the conversation model and written from it."""
 
-import itertools
-import secrets
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
 
 import orjson
 
-from codex_compat_upstream.conversation import Context, ContextItem, Kind, asks_for_summary
-from codex_compat_upstream.replies import Json, RunTool, Say, Think
+from codex_compat_upstream.conversation import Context, ContextItem, Kind, Unpaired
+from codex_compat_upstream.ids import new_id
+from codex_compat_upstream.replies import Json, Say, Think
 from codex_compat_upstream.seals import Sealer
+from codex_compat_upstream.tools import Call, Tool
 
 CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
 RESULTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_search_output"})
 COMPACTIONS = frozenset({"compaction", "compaction_summary", "context_compaction"})
 
 _SPEAKERS: dict[str, Kind] = {"user": "user", "assistant": "assistant"}
-# Every id holds this, so that a synthetic answer can be recognised behind any relay.
-ID_SIGNATURE = "c0dec0a7"
-_PROCESS = ID_SIGNATURE + secrets.token_hex(4)
-_serial = itertools.count(1)
-
-
-def new_id(prefix: str) -> str:
-    return f"{prefix}_{_PROCESS}{next(_serial):08x}"
+_TOOL_KINDS: dict[str, Literal["function", "custom", "search"]] = {
+    "function": "function",
+    "custom": "custom",
+    "tool_search": "search",
+}
 
 
 def text_of(content: Any) -> str:
@@ -45,7 +42,7 @@ def read_context(body: Json, items: list[Json], sealer: Sealer) -> Context:
             yield ContextItem("instructions", instructions)
         for item in items:
             kind = item.get("type", "message")
-            call_id = str(item.get("call_id"))
+            call_id, hosted = text_of(item.get("call_id")), item.get("execution") == "server"
             if kind in ("message", "agent_message"):
                 content = item.get("content")
                 speaker = _SPEAKERS.get(str(item.get("role", "user")), "instructions")
@@ -53,53 +50,57 @@ def read_context(body: Json, items: list[Json], sealer: Sealer) -> Context:
             elif kind in CALLS:
                 # The shell tool's name depends on the model, and a transcript must not.
                 tool = str(item.get("name", kind)).replace("exec_command", "exec")
-                yield ContextItem(
-                    "tool call", str(item.get("arguments") or item.get("input") or ""), call_id, tool
-                )
+                given = str(item.get("arguments") or item.get("input") or "")
+                yield ContextItem("tool call", given, call_id, tool, hosted=hosted)
             elif kind in RESULTS:
                 output = item.get("output")
-                yield ContextItem("tool result", text_of(output), call_id, images=_images_in(output))
+                yield ContextItem(
+                    "tool result", text_of(output), call_id, images=_images_in(output), hosted=hosted
+                )
             elif kind == "reasoning" or kind in COMPACTIONS:
                 opened = sealer.open(text_of(item.get("encrypted_content")))
                 yield ContextItem(
                     "reasoning" if kind == "reasoning" else "compaction", opened.text if opened else ""
                 )
 
-    return Context.of(entries())
+    return Context.of(entries(), offered_tools((body, *items)))
 
 
-def offered_tools(body: Json, items: list[Json]) -> Iterator[tuple[str, Json]]:
-    """Each tool with its namespace, which is empty for the default one."""
-    for holder in (body, *(item for item in items if "tools" in item)):
-        for tool in _objects(holder.get("tools")):
+def unpaired_in(items: list[Json]) -> list[Unpaired]:
+    """The faults of a client's own input, which needs no provider to be judged."""
+    return read_context({}, objects_in(items), Sealer("", "")).unpaired()
+
+
+def offered_tools(holders: Iterable[Json]) -> Iterator[Tool]:
+    """The tools that a request body or input items declare."""
+    for holder in holders:
+        for tool in objects_in(holder.get("tools")):
             if tool.get("type") == "namespace":
                 namespace = "" if tool.get("name") == "functions" else str(tool.get("name"))
-                yield from ((namespace, inner) for inner in _objects(tool.get("tools")))
+                yield from (_tool(inner, namespace) for inner in objects_in(tool.get("tools")))
             else:
-                yield "", tool
+                yield _tool(tool, "")
 
 
-def _objects(value: Any) -> list[Json]:
+def _tool(tool: Json, namespace: str) -> Tool:
+    parameters = tool.get("parameters")
+    return Tool(
+        str(tool.get("name") or tool.get("type")),
+        _TOOL_KINDS.get(str(tool.get("type")), "hosted"),
+        namespace,
+        text_of(tool.get("description")),
+        parameters if isinstance(parameters, dict) else {},
+    )
+
+
+def objects_in(value: Any) -> list[Json]:
     return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
-
-
-def is_summary_request(body: Json, items: list[Json]) -> bool:
-    # Codex may put a configuration update after the user's message.
-    if items and items[-1].get("type") == "configuration_update":
-        items = items[:-1]
-    if not items or items[-1].get("role") not in ("user", "developer", "system"):
-        return False
-    last = text_of(items[-1].get("content"))
-    if body.get("tools") or items[0].get("tools") or any("tools" in item for item in items):
-        return asks_for_summary(last, "", tools_offered=True)
-    leading = text_of(items[0].get("content")) if items[0].get("role") in ("developer", "system") else ""
-    return asks_for_summary(last, text_of(body.get("instructions")) + leading, tools_offered=False)
 
 
 def message_item(part: Say, *, after: Json | None = None) -> Json:
     # The id names the reasoning that the message follows, so that rules.py needs no memory of it.
     item_id = f"msg_{after['id']}" if after and after.get("type") == "reasoning" else new_id("msg")
-    content = [{"type": "output_text", "text": part.text, "annotations": []}]
+    content = [{"type": "output_text", "text": part.text, "annotations": [], "logprobs": []}]
     return {"type": "message", "id": item_id, "status": "completed", "role": "assistant", "content": content}
 
 
@@ -119,19 +120,12 @@ def compaction_item(context: Context, sealer: Sealer, padding: int) -> Json:
     }
 
 
-def shell_call_item(part: RunTool, body: Json, items: list[Json]) -> Json:
-    """Call the shell the way that this client offers it: through code mode or as a plain function."""
-    arguments = orjson.dumps({"cmd": part.command, "login": False}).decode()
-    call = {"call_id": new_id("call"), "status": "completed"}
-    if any(
-        tool.get("name") == "exec" and tool.get("type") == "custom" for _, tool in offered_tools(body, items)
-    ):
-        script = f"text((await tools.exec_command({arguments})).output);"
-        return {"type": "custom_tool_call", "id": new_id("ctc"), "name": "exec", "input": script, **call}
-    return {
-        "type": "function_call",
-        "id": new_id("fc"),
-        "name": "exec_command",
-        "arguments": arguments,
-        **call,
-    }
+def call_item(call: Call) -> Json:
+    tool, common = call.tool, {"call_id": new_id("call"), "status": "completed"}
+    if tool.kind == "search":
+        search = {"execution": "client", "arguments": orjson.loads(call.input)}
+        return {"type": "tool_search_call", "id": new_id("tsc"), **search, **common}
+    named = {"name": tool.name, **({"namespace": tool.namespace} if tool.namespace else {})}
+    if tool.kind == "custom":
+        return {"type": "custom_tool_call", "id": new_id("ctc"), **named, "input": call.input, **common}
+    return {"type": "function_call", "id": new_id("fc"), **named, "arguments": call.input, **common}

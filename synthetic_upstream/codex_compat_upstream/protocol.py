@@ -1,0 +1,125 @@
+"""What a wire format must do for a provider. A dialect is one vendor's rules for a protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from typing import ClassVar
+
+import orjson
+
+from codex_compat_upstream.conversation import Context
+from codex_compat_upstream.journal import Exchange, Purpose
+from codex_compat_upstream.replies import Compact, Json, Rejection, Reply, Say, Think
+from codex_compat_upstream.settings import Settings
+from codex_compat_upstream.tools import Call, Tool
+
+Output = Say | Think | Call | Compact | Json
+# Whether the client itself used a name (of a field, an item type or a tool type) that the rules do not know.
+ClientSent = Callable[[str], bool]
+
+_DELTA_CHARACTERS = 16
+_MOST_DELTAS = 64
+
+
+class Protocol(ABC):
+    name: ClassVar[str]
+    # The first is the default.
+    dialects: ClassVar[tuple[str, ...]]
+    # What each method and path under `base_path` is for.
+    routes: ClassVar[Mapping[tuple[str, str], Purpose]]
+    # How many events open every stream.
+    opening_events: ClassVar[int] = 1
+
+    def __init__(self, dialect: str | None = None) -> None:
+        self.dialect = dialect or self.dialects[0]
+        if self.dialect not in self.dialects:
+            known = ", ".join(self.dialects)
+            raise ValueError(f"The protocol '{self.name}' has no dialect '{dialect}'. It has: {known}.")
+
+    @property
+    def base_path(self) -> str:
+        return "/v1"
+
+    # Reading a request. Each step may raise a `Rejection`.
+
+    def key_in(self, headers: Mapping[str, str]) -> str | None:
+        scheme, _, key = headers.get("Authorization", "").partition(" ")
+        return key if scheme.lower() == "bearer" else None
+
+    @abstractmethod
+    def parse(self, exchange: Exchange) -> None:
+        """From `body`, fill in `given`, and where they apply `purpose`, `anchor`, `thread` and `child`."""
+
+    @abstractmethod
+    def check_request(self, exchange: Exchange, client_sent: ClientSent) -> None:
+        """Judge the headers and the fields."""
+
+    @abstractmethod
+    def check_conversation(self, exchange: Exchange, settings: Settings, client_sent: ClientSent) -> None:
+        """Judge the items, once the response that they continue has been found."""
+
+    @abstractmethod
+    def context(self, exchange: Exchange) -> Context:
+        """What a model would see. This must not fail on a request that was refused."""
+
+    def tools(self, exchange: Exchange) -> Sequence[Tool]:
+        return exchange.context.tools
+
+    def asks_for_summary(self, exchange: Exchange) -> bool:
+        return exchange.context.asks_for_summary
+
+    # Writing an answer.
+
+    @abstractmethod
+    def new_response_id(self) -> str: ...
+
+    @abstractmethod
+    def item(self, output: Output, exchange: Exchange, settings: Settings) -> Json:
+        """The next entry of `exchange.output`."""
+
+    @abstractmethod
+    def whole(self, exchange: Exchange, reply: Reply) -> Json:
+        """The answer to a request that asked for no stream."""
+
+    @abstractmethod
+    def stream(self, exchange: Exchange, reply: Reply) -> list[Json]:
+        """All the events that are sent, up to a scripted break."""
+
+    @abstractmethod
+    def is_at(self, event: Json, point: str) -> bool:
+        """Whether the event is one of those that a `Point` names."""
+
+    def position_after(self, events: Sequence[Json], point: str, count: int = 1) -> int:
+        """Just after the `count`th such event, or the last; without one, just after the opening events."""
+        found = [index + 1 for index, event in enumerate(events) if self.is_at(event, point)][:count]
+        return found[-1] if found else self.opening_events
+
+    def sends_done(self, reply: Reply) -> bool:
+        """Whether `[DONE]` follows the stream."""
+        return reply.framing.done
+
+    def error(self, rejection: Rejection) -> Json:
+        return {"error": rejection.error}
+
+    @abstractmethod
+    def overflow(self, exchange: Exchange, tokens: int, window: int) -> Reply:
+        """The answer to an input that the model's window cannot hold."""
+
+    def models(self, exchange: Exchange, settings: Settings) -> Json:
+        common = {"object": "model", "created": 0, "owned_by": exchange.provider}
+        return {"object": "list", "data": [{**common, **model} for model in settings.models]}
+
+
+def pieces(text: str) -> list[str]:
+    """A text as the deltas that stream it."""
+    step = max(_DELTA_CHARACTERS, len(text) // _MOST_DELTAS)
+    return [text[start : start + step] for start in range(0, len(text), step)]
+
+
+def parse_json(raw: bytes) -> Json:
+    try:
+        body = orjson.loads(raw)
+    except orjson.JSONDecodeError as error:
+        raise Rejection(400, f"The request body is not valid JSON: {error}.", "invalid_json") from None
+    if not isinstance(body, dict):
+        raise Rejection(400, "The request body must be a JSON object.", "invalid_type")
+    return body

@@ -1,0 +1,153 @@
+"""The Responses API as a `Protocol`."""
+
+import time
+from collections.abc import Sequence
+from urllib.parse import parse_qs
+
+from codex_compat_upstream.conversation import Context
+from codex_compat_upstream.ids import new_id
+from codex_compat_upstream.journal import Chain, Exchange
+from codex_compat_upstream.protocol import ClientSent, Output, Protocol
+from codex_compat_upstream.replies import Compact, Json, Rejection, Reply, Say, Think
+from codex_compat_upstream.responses import events, items, rules
+from codex_compat_upstream.settings import Settings
+from codex_compat_upstream.tools import Call, Tool
+
+_EVENTS_AT = {
+    "start": ("response.created",),
+    "text": ("response.output_text.delta",),
+    "reasoning": ("response.reasoning_summary_text.delta",),
+    "arguments": ("response.function_call_arguments.delta", "response.custom_tool_call_input.delta"),
+    "item done": ("response.output_item.done",),
+    "end": ("response.completed",),
+}
+
+
+class Responses(Protocol):
+    name = "responses"
+    dialects = ("api", "chatgpt")
+    routes = {
+        ("POST", "/responses"): "turn",
+        ("POST", "/responses/compact"): "compaction",
+        ("GET", "/responses"): "upgrade",
+        ("GET", "/models"): "models",
+    }
+    opening_events = 2
+
+    @property
+    def base_path(self) -> str:
+        return "/backend-api/codex" if self.dialect == "chatgpt" else "/v1"
+
+    def parse(self, exchange: Exchange) -> None:
+        body, headers = exchange.body, exchange.headers
+        metadata = body.get("client_metadata")
+        if type(metadata) is not dict:
+            metadata = {}
+        # A frame's metadata comes first: the headers are those of a socket that threads may share.
+        exchange.thread = str(metadata.get("thread_id") or headers.get("thread-id", ""))
+        child = str(metadata.get("x-openai-subagent") or headers.get("x-openai-subagent", ""))
+        exchange.child = "sub-agent" if child == "collab_spawn" else child
+        exchange.anchor = body.get("previous_response_id")
+        if exchange.transport == "websocket" and body.get("generate") is False:
+            exchange.purpose = "warm-up"
+        given = exchange.given = rules.input_items(body)
+        if given and given[-1].get("type") == "compaction_trigger":
+            exchange.purpose = "compaction"
+
+    def check_request(self, exchange: Exchange, client_sent: ClientSent) -> None:
+        over_http = exchange.transport == "http"
+        if not over_http and exchange.body.get("type") != "response.create":
+            raise Rejection(400, "Expected a frame of type 'response.create'.", "invalid_value", "type")
+        rules.check_fields(
+            exchange.body, self.dialect, over_http=over_http, compact_route=exchange.path.endswith("/compact")
+        )
+
+    def check_conversation(self, exchange: Exchange, settings: Settings, client_sent: ClientSent) -> None:
+        earlier, given = exchange.earlier, exchange.given
+        if earlier and earlier.notes:
+            # The ledger moves on with the chain. A second request that continues `earlier` makes its own.
+            ledger, earlier.notes = earlier.notes, None
+            ledger.trust(earlier.output)
+        else:
+            ledger = rules.Ledger()
+            if earlier:
+                ledger.trust(earlier.items())
+        ledger.check(exchange.body, given, exchange.sealer)
+        if settings.reasoning_pairs:
+            rules.check_reasoning_pairs(exchange.items)
+        asked = given[:-1] if given and given[-1].get("type") == "compaction_trigger" else given
+        exchange.chain = Chain(earlier, asked, exchange.output, exchange.chain_size, ledger)
+
+    def context(self, exchange: Exchange) -> Context:
+        return items.read_context(exchange.body, exchange.items, exchange.sealer)
+
+    def tools(self, exchange: Exchange) -> Sequence[Tool]:
+        return [*items.offered_tools([exchange.body]), *_ledger(exchange).tools]
+
+    def asks_for_summary(self, exchange: Exchange) -> bool:
+        return _ledger(exchange).asks_for_summary(exchange.body)
+
+    def new_response_id(self) -> str:
+        return new_id("resp")
+
+    def item(self, output: Output, exchange: Exchange, settings: Settings) -> Json:
+        if isinstance(output, Say):
+            return items.message_item(output, after=exchange.output[-1] if exchange.output else None)
+        if isinstance(output, Think):
+            return items.reasoning_item(output, exchange.sealer, settings.seal_bytes)
+        if isinstance(output, Call):
+            return items.call_item(output)
+        if isinstance(output, Compact):
+            return items.compaction_item(exchange.context, exchange.sealer, settings.seal_bytes)
+        return output
+
+    def whole(self, exchange: Exchange, reply: Reply) -> Json:
+        if not exchange.path.endswith("/compact"):
+            return events.completed(events.opening(exchange), exchange.output, reply)
+        # The compact route returns the next input: here the seal alone, since it holds the user's markers too.
+        return {
+            "id": exchange.response_id,
+            "object": "response.compaction",
+            "created_at": int(time.time()),
+            "output": exchange.output,
+            "usage": events.usage(reply.tokens),
+        }
+
+    def stream(self, exchange: Exchange, reply: Reply) -> list[Json]:
+        response = events.opening(exchange)
+        stream = events.whole_stream(exchange, reply, response)
+        if reply.ending == "completed":
+            # The ChatGPT backend does not repeat the output at the end.
+            output = exchange.output if self.dialect == "api" else []
+            stream.append(
+                {"type": "response.completed", "response": events.completed(response, output, reply)}
+            )
+        else:
+            stream[self.position_after(stream, reply.ends_after) :] = events.broken_end(reply, response)
+        return events.numbered(stream)
+
+    def is_at(self, event: Json, point: str) -> bool:
+        return event["type"] in _EVENTS_AT.get(point, (point,))
+
+    def error(self, rejection: Rejection) -> Json:
+        return {"detail": rejection.message} if rejection.detail else super().error(rejection)
+
+    def overflow(self, exchange: Exchange, tokens: int, window: int) -> Reply:
+        message = "Your input exceeds the context window of this model."
+        error = Rejection(400, message, "context_length_exceeded", "input")
+        return Reply(rejection=error, ending="failed" if exchange.streamed else "completed")
+
+    def models(self, exchange: Exchange, settings: Settings) -> Json:
+        if self.dialect == "api":
+            return super().models(exchange, settings)
+        # https://github.com/miuuyy/codex-chatgpt-web/issues/224
+        if "client_version" not in parse_qs(exchange.query):
+            raise rules.missing("client_version")
+        return {"models": settings.catalog}
+
+
+def _ledger(exchange: Exchange) -> rules.Ledger:
+    """Only while the exchange is being answered."""
+    assert exchange.chain
+    ledger: rules.Ledger = exchange.chain.notes
+    return ledger

@@ -1,0 +1,26 @@
+"""What a provider does to a connection below HTTP."""
+
+import socket
+import struct
+from contextlib import suppress
+
+from aiohttp import web
+
+_TCP_CORK = getattr(socket, "TCP_CORK", None)
+
+
+def cork(request: web.BaseRequest, corked: bool) -> None:
+    """Corked, a turn's frames leave as one segment, which saves most of its CPU time."""
+    _set_option(request, socket.IPPROTO_TCP, _TCP_CORK, corked)
+
+
+def reset(request: web.BaseRequest) -> None:
+    _set_option(request, socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    if request.transport:
+        request.transport.abort()
+
+
+def _set_option(request: web.BaseRequest, level: int, option: int | None, value: int | bytes) -> None:
+    if option is not None and (connection := request.get_extra_info("socket")):
+        with suppress(OSError):  # the peer has gone
+            connection.setsockopt(level, option, value)
