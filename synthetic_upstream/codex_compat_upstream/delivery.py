@@ -99,7 +99,7 @@ class Delivery:
             raise
         reply = provider.answer(exchange, raw)
         streamed = exchange.response_id and exchange.streamed
-        if reply.gate and not (streamed and reply.gate.after):
+        if reply.gate and not (streamed and reply.gate.point):
             await reply.gate.hold()
         if streamed:
             await self._stream(reply)
@@ -155,8 +155,8 @@ class Delivery:
 
         await outlet.start(exchange.answer_headers, chunked=framing.chunked)
         held_at = sent = 0
-        if gate and gate.after:
-            sent = protocol.position_after(events, gate.after, gate.count)
+        if gate and gate.point:
+            sent = protocol.position_after(events, gate.point, gate.count)
             held_at, last = len(encode_sse(events[:sent], framing)), events[sent - 1 : sent]
             if gate.inside:
                 held_at = body.index(gate.inside.encode(), held_at) + 1

@@ -111,7 +111,8 @@ class Gate:
     def __init__(
         self, after: str | None = FIRST_TEXT, *, count: int = 1, inside: str = "", dripping: bool = False
     ) -> None:
-        self.after = after and _point(after)
+        self.after = after
+        self.point = after and _point(after)
         self.count = count
         self.inside = inside
         self.dripping = dripping

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Sequence
-from urllib.parse import parse_qs
 
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.ids import new_id
@@ -140,9 +139,6 @@ class Responses(Protocol):
     def models(self, exchange: Exchange, settings: Settings) -> Json:
         if self.dialect == "api":
             return super().models(exchange, settings)
-        # https://github.com/miuuyy/codex-chatgpt-web/issues/224
-        if "client_version" not in parse_qs(exchange.query):
-            raise rules.missing("client_version")
         return {"models": settings.catalog}
 
 
