@@ -6,17 +6,14 @@ import signal
 import pytest
 
 from codex_compat_upstream.replies import Gate, refuse, run_tool, say
-from tests.mutants.model import Mutant
-from tests.mutants.test_mutants import mutated_profile
+from tests.live.faults import drops_the_labels_of_a_compacted_thread, forgets_the_label_after_the_reopen
+from tests.mutants.faults.trace import attributes_every_record_to_the_first_provider
+from tests.mutants.profiles import write_profile
 from tests.running import COMMAND, compat
 
-OUTGOING = "        self.record.provider = self.provider.name\n"
 
-
-def faulty_gateway(folder, line):
-    """The reference, with one more line before it forwards `body`."""
-    mutant = Mutant("faulty", [("gateway/turn.py", OUTGOING, f"        {line}\n{OUTGOING}")], {})
-    return "--target", mutated_profile(mutant, folder), "--variant", "mutant"
+def faulty_gateway(folder, mutant):
+    return "--target", write_profile(folder / "mutant.toml", [mutant])
 
 
 async def test_the_procedure_passes_under_a_login_and_stays_level_p(stand_ins, tmp_path):
@@ -65,9 +62,7 @@ async def test_nothing_is_sent_without_consent(stand_ins):
 
 
 async def test_a_gateway_that_drops_compacted_history_fails(stand_ins, tmp_path):
-    drops = "body = __import__('re').sub(rb'(BUILD|RELEASE)-\\d+', b'', body) if seals else body"
-
-    run = await stand_ins.live("--yes", *faulty_gateway(tmp_path, drops))
+    run = await stand_ins.live("--yes", *faulty_gateway(tmp_path, drops_the_labels_of_a_compacted_thread))
 
     assert run.status == 1, run.output
     assert [it["transport"] for it in run.having("fail")] == ["http", "websocket"]
@@ -79,20 +74,17 @@ async def test_a_gateway_that_drops_compacted_history_fails(stand_ins, tmp_path)
 @pytest.mark.parametrize("terse", [True, False], ids=["label-unsaid", "label-already-said"])
 async def test_history_that_is_lost_only_after_the_reopen_fails(stand_ins, tmp_path, terse):
     stand_ins.relay.terse = terse
-    forgets = "body = body.replace(b'label is RELEASE', b'lost') if b'Recap the release' in body else body"
-
-    run = await stand_ins.live("--yes", "--transport", "http", *faulty_gateway(tmp_path, forgets))
+    run = await stand_ins.live(
+        "--yes", "--transport", "http", *faulty_gateway(tmp_path, forgets_the_label_after_the_reopen)
+    )
 
     assert ["After the reopen" in it["message"] for it in run.having("fail")] == [True], run.output
 
 
 async def test_a_trace_that_names_the_wrong_provider_fails(stand_ins, tmp_path):
-    mutant = Mutant(
-        "faulty", [("gateway/turn.py", OUTGOING, "        self.record.provider = 'official'\n")], {}
-    )
-    profile = mutated_profile(mutant, tmp_path)
+    target = faulty_gateway(tmp_path, attributes_every_record_to_the_first_provider)
 
-    run = await stand_ins.live("--yes", "--transport", "http", "--target", profile, "--variant", "mutant")
+    run = await stand_ins.live("--yes", "--transport", "http", *target)
 
     assert ["Trace names official" in it["message"] for it in run.having("fail")] == [True], run.output
 

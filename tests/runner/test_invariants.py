@@ -5,11 +5,10 @@ import sys
 
 import pytest
 
-from tests.mutants.core import MUTANTS
-from tests.mutants.test_mutants import mutated_profile
+from tests.mutants.faults.credentials import forwards_the_clients_key
+from tests.mutants.profiles import write_profile
 from tests.running import verify
 
-[LEAKING] = (mutant for mutant in MUTANTS if mutant.name == "forwards the client's key")
 OWN_CONTRACT = '''
 from codex_compat.api import contract
 
@@ -22,9 +21,9 @@ async def test_turn(scripted, gateway):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_a_leak_fails_the_invariant_and_not_the_contract(tmp_path, jobs):
-    profile = mutated_profile(LEAKING, tmp_path)
+    profile = write_profile(tmp_path / "mutant.toml", [forwards_the_clients_key])
 
-    run = verify(tmp_path, "--target", profile, "--variant", "mutant", "-k", "WIRE.turn:scripted", "-n", jobs)
+    run = verify(tmp_path, "--target", profile, "-k", "WIRE.turn:scripted", "-n", jobs)
 
     assert run.status == 1
     assert [result["contract"] for result in run.having("pass")] == ["WIRE.turn"] * 2
@@ -36,10 +35,10 @@ def test_a_leak_fails_the_invariant_and_not_the_contract(tmp_path, jobs):
 @pytest.mark.parametrize("options", [[], ["-n", "2"]])
 def test_plain_pytest_reports_it_too(tmp_path, options):
     (tmp_path / "test_own.py").write_text(OWN_CONTRACT)
-    target = [f"--compat-target={mutated_profile(LEAKING, tmp_path)}", "--compat-variant=mutant"]
+    profile = write_profile(tmp_path / "mutant.toml", [forwards_the_clients_key])
 
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "test_own.py", *target, *options],
+        [sys.executable, "-m", "pytest", "test_own.py", f"--compat-target={profile}", *options],
         cwd=tmp_path,
         capture_output=True,
         text=True,

@@ -1,0 +1,139 @@
+"""Faults in carrying a conversation: turns, tools and switches."""
+
+import json
+
+from aiohttp import web
+
+from tests.mutants.edges import (
+    around_client,
+    around_dialling,
+    around_provider,
+    client_request,
+    codex_home,
+    on_event,
+    on_request,
+    on_request_headers,
+)
+from tests.mutants.model import SNAPSHOT, memory, mutant
+
+
+def tool_results(request):
+    return [item for item in request.items if "output" in item]
+
+
+@mutant(
+    on_request,
+    dict.fromkeys(("WIRE.turn", "CL02.resume-after-reopen", "CL02.plain-history-follows-switch"), SNAPSHOT),
+    cases="http or CL02",
+)
+def drops_earlier_answers(request):
+    for item in request.items:
+        if item.get("role") == "assistant":
+            item["content"] = []
+
+
+@mutant(on_event, {"WIRE.turn": "the client got .*ANSWER-7"})
+def changes_the_answer(event):
+    return [json.loads(event.raw.replace(b"ANSWER-1", b"ANSWER-7"))]
+
+
+@mutant(
+    on_request,
+    {
+        "WIRE.tool-runs-once": SNAPSHOT,
+        "WIRE.codex-request-intact": r"input\[custom_tool_call_output\].output",
+    },
+)
+def empties_tool_results(request):
+    for item in tool_results(request):
+        item["output"] = ""
+
+
+@mutant(on_request, {"WIRE.calls-stay-paired": "No tool output found"})
+def drops_tool_results(request):
+    request.drop_items(lambda item: "output" in item)
+
+
+@mutant(on_event, {"WIRE.tool-runs-once": "ran 2 times"}, cases="http")
+def repeats_a_tool_call(event):
+    if event.kind.endswith("item.done") and "call_id" in event.item:
+        twin = {**event.item, "id": event.item["id"] + "x", "call_id": event.item["call_id"] + "x"}
+        return [event, {**event, "item": twin}]
+    return None
+
+
+@mutant(on_request, {"WIRE.parallel-tool-calls": "came back with the results"})
+def crosses_parallel_results(request):
+    if len(results := tool_results(request)) == 2:
+        first, second = results
+        first["output"], second["output"] = second["output"], first["output"]
+
+
+@mutant(on_request, {"WIRE.reasoning-returns-to-issuer": SNAPSHOT})
+def strips_its_own_providers_reasoning(request):
+    request.drop_items(lambda item: item.get("type") == "reasoning")
+
+
+@mutant(on_event, {"WIRE.repeated-question-is-asked-again": "the client got .*ANSWER-1"})
+def answers_from_a_cache(event):
+    if event.kind.endswith("item.done") and event.item["type"] == "message":
+        event.item["content"] = memory.setdefault("cached answer", event.item["content"])
+
+
+@mutant(on_event, {"WIRE.concurrent-threads-never-cross": "but the client got"})
+def shares_one_answer_buffer_between_threads(event):
+    if event.kind == "response.output_text.delta":
+        memory["shared text"] = event["delta"]
+    if event.kind.endswith("item.done") and event.item["type"] == "message":
+        event.item["content"][0]["text"] = memory["shared text"]
+
+
+@mutant(around_client, {"CL01.switch-reaches-provider": "official provider was sent ASK-2"})
+async def acknowledges_a_switch_without_making_it(request, handle):
+    return web.json_response({}) if request.path == "/control/switch" else await handle(request)
+
+
+@mutant(
+    around_dialling,
+    {
+        "CL01.switch-reaches-provider": "official provider was sent ASK-2",
+        "CL02.websocket-continuation": "the client got",
+        "CL02.switch-with-trace": "the client got",
+    },
+    cases="websocket",
+)
+def keeps_an_open_socket_on_its_first_provider(dial):
+    return vars(client_request.get()).setdefault("first_dial", dial)()
+
+
+@mutant(on_request_headers, {"CL02.history-never-lost-silently": "The turn 'ASK-0' failed"}, cases="http")
+def cannot_reach_the_relay_at_all(headers, provider):
+    if provider == "relay":
+        del headers["Authorization"]
+
+
+@mutant(
+    around_provider,
+    {"WIRE.no-unrequested-generation": "more answers than the client had asked for"},
+    cases="http",
+)
+async def asks_the_provider_twice(request, send):
+    if request.method == "POST":
+        await (await send(request)).read()
+    return await send(request)
+
+
+@mutant(
+    on_request,
+    {"WIRE.no-unrequested-generation": "more answers", "WIRE.warm-up": "made the model generate"},
+    cases="websocket and (codex or warm-up)",
+)
+def turns_a_warm_up_into_a_turn(request):
+    request.body.pop("generate", None)
+
+
+@mutant(around_client, {"WIRE.user-settings-survive": "config.projects was lost"})
+def overwrites_the_users_config_on_a_switch(request, handle):
+    if request.path == "/control/switch":
+        (codex_home() / "config.toml").write_text("")
+    return handle(request)

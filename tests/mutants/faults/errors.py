@@ -1,0 +1,82 @@
+"""Faults in passing on a provider's errors."""
+
+from aiohttp import web
+
+from codex_compat_reference.gateway.errors import Refusal
+from tests.mutants.edges import around_client, on_error, on_event, on_request, on_response_headers
+from tests.mutants.model import memory, mutant
+
+
+@mutant(
+    on_event,
+    {
+        "WIRE.overflow-is-recognised": "An overflow was retried",
+        "WIRE.quota-is-recognised": "not 'usageLimitExceeded'",
+        "WIRE.overload-is-recognised": "not 'serverOverloaded'",
+        "WIRE.failure-codes-survive": "upstream_error",
+    },
+)
+def gives_every_failure_one_code(event):
+    if event.kind == "response.failed":
+        event.response["error"]["code"] = "upstream_error"
+
+
+@mutant(
+    on_error,
+    {
+        "WIRE.usage-limit-is-recognised": "not 'usageLimitExceeded'",
+        "WIRE.bad-request-is-final": "retried",
+        "WIRE.refusal-code-survives": "the client got '502'",
+    },
+)
+def wraps_every_refusal_in_a_502(reply):
+    reply.status, reply.error = 502, {"message": "Upstream error.", "code": "502"}
+
+
+@mutant(
+    on_event,
+    {"WIRE.retry-after-survives": "without its Retry-After"},
+    also=[on_response_headers(lambda headers: headers.popall("Retry-After", None))],
+)
+def drops_retry_after(event):
+    if event.kind == "error":
+        event.pop("headers", None)
+
+
+@mutant(on_error, {"WIRE.usage-limit-is-recognised": "could not tell when"})
+def drops_the_time_at_which_a_limit_resets(reply):
+    reply.error.pop("resets_at", None)
+
+
+@mutant(on_event, {"WIRE.error-event-is-explained": "code did not reach the client"})
+def swallows_error_events(event):
+    return [{"type": "response.failed", "response": {}}] if event.kind == "error" else None
+
+
+@mutant(
+    on_error, {"WIRE.server-error-is-retryable": "failed", "WIRE.outage-is-retryable": "arrived as a 400"}
+)
+def reports_a_server_error_as_a_bad_request(reply):
+    if reply.status >= 500:
+        reply.status = 400
+
+
+@mutant(on_event, {"WIRE.rate-limit-is-retryable": "failed"})
+def makes_a_rate_limit_final(event):
+    if event.kind == "response.failed":
+        event.response["error"]["code"] = "insufficient_quota"
+
+
+@mutant(around_client, {"WIRE.rejected-key-is-visible": "got no error"}, cases="http")
+async def answers_a_rejected_key_with_an_empty_stream(request, handle):
+    answer = await handle(request)
+    return web.Response(content_type="text/event-stream") if answer.status == 401 else answer
+
+
+@mutant(on_request, {"WIRE.turn-after-error": "failed before"})
+def blocks_a_thread_after_one_refusal(request):
+    blocked, thread = memory.setdefault("blocked", set()), request.body.get("prompt_cache_key")
+    if thread in blocked:
+        raise Refusal("blocked", "This thread has failed before.")
+    if b"ASK-2" in request.raw:
+        blocked.add(thread)

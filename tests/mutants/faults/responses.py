@@ -1,0 +1,119 @@
+"""Faults that lose or change a part of a response."""
+
+from aiohttp import web
+
+from tests.mutants.edges import around_client, on_event, on_response_headers
+from tests.mutants.model import mutant
+
+USABLE_RECORD = {
+    "slug": "m",
+    "display_name": "M",
+    "supported_reasoning_levels": [],
+    "shell_type": "unified_exec",
+    "visibility": "list",
+    "supported_in_api": True,
+    "priority": 1,
+    "support_verbosity": True,
+    "truncation_policy": {"mode": "tokens", "limit": 1},
+    "experimental_supported_tools": [],
+}
+
+
+@mutant(on_event, {"WIRE.output-items": r"output\[function_call\].namespace was lost"})
+def flattens_namespaced_calls(event):
+    if "namespace" in event.item:
+        event.item["name"] = f"{event.item.pop('namespace')}__{event.item['name']}"
+
+
+@mutant(on_event, {"WIRE.output-ids-are-valid": "call_id is too long"})
+def lengthens_call_ids(event):
+    if "call_id" in event.item:
+        event.item["call_id"] += "x" * 70
+
+
+@mutant(
+    on_event,
+    {
+        "WIRE.ids-work-without-gateway": "begins with 'msg'",
+        "WIRE.output-ids-are-valid": "does not start with msg",
+    },
+)
+def mints_message_ids_with_the_response_prefix(event):
+    if event.item.get("type") == "message":
+        event.item["id"] = "resp_" + event.item["id"]
+
+
+@mutant(on_event, {"WIRE.deltas-add-up": "reasoning_summary_text.delta was lost"})
+def drops_reasoning_deltas(event):
+    return [] if event.kind == "response.reasoning_summary_text.delta" else None
+
+
+@mutant(on_event, {"WIRE.event-order": "while no message item was open"})
+def leaves_items_unopened(event):
+    return [] if event.kind == "response.output_item.added" else None
+
+
+@mutant(on_event, {"WIRE.event-order": "reasoning item was never closed"})
+def never_closes_reasoning(event):
+    return [] if event.kind.endswith("item.done") and event.item["type"] == "reasoning" else None
+
+
+@mutant(on_event, {"TR05.automatic-compaction": "compacted 0 times", "WIRE.usage": "usage was lost"})
+def drops_usage(event):
+    event.response.pop("usage", None)
+
+
+@mutant(on_event, {"WIRE.usage": "usage.input_tokens_details was lost"})
+def drops_cached_token_counts(event):
+    if usage := event.response.get("usage"):
+        usage.pop("input_tokens_details", None)
+
+
+@mutant(
+    on_event,
+    {"WIRE.sparse-usage-is-readable": "failed to parse|the client got|gave up on WebSocket|Codex counted"},
+)
+def fills_usage_with_empty_details(event):
+    if usage := event.response.get("usage"):
+        usage.setdefault("input_tokens_details", {})
+
+
+@mutant(on_event, {"WIRE.unfinished-turn-goes-on": r"the client got \['ANSWER-1'\]"})
+def drops_end_turn(event):
+    event.response.pop("end_turn", None)
+
+
+@on_response_headers
+def without_codex_headers(headers):
+    for name in [name for name in headers if name.lower().startswith(("x-", "openai-"))]:
+        headers.popall(name, None)
+
+
+@mutant(
+    on_event,
+    {
+        "WIRE.rate-limits-reach-codex": "no rate limits",
+        "WIRE.turn-state-returns": "without the provider's x-codex-turn-state",
+        "WIRE.response-headers": "headers.openai-model was lost",
+        "WIRE.metadata-events": r"events\[response.metadata\] was lost",
+    },
+    also=[without_codex_headers],
+)
+def drops_codex_response_headers_and_events(event):
+    return [] if event.kind in ("codex.rate_limits", "response.metadata") else None
+
+
+async def with_catalog(record, request, handle):
+    if request.path.endswith("/models"):
+        return web.json_response({"models": [record]})
+    return await handle(request)
+
+
+@mutant(around_client, {"WIRE.served-catalog-is-usable": "missing both `base_instructions`"})
+def serves_a_record_without_instructions(request, handle):
+    return with_catalog(USABLE_RECORD, request, handle)
+
+
+@mutant(around_client, {"WIRE.served-catalog-is-usable": "empty instructions"})
+def serves_a_record_with_empty_instructions(request, handle):
+    return with_catalog({**USABLE_RECORD, "base_instructions": ""}, request, handle)

@@ -1,0 +1,161 @@
+"""Faults in streaming: holding back, cutting up, ending and cancelling."""
+
+import asyncio
+from contextlib import suppress
+
+from aiohttp import ClientError, ClientWebSocketResponse, web
+
+from tests.mutants.edges import (
+    around_client,
+    around_provider,
+    on_chunks,
+    on_event,
+    on_socket_end,
+    sse,
+    wrapping_aiohttp,
+)
+from tests.mutants.model import SHORT_DEADLINE, memory, mutant
+
+COMPLETED = {"type": "response.completed", "response": {"id": "resp_1"}}
+LOOKS_COMPLETE = "Codex was told that the answer was complete"
+
+
+@mutant(
+    on_event,
+    {"WIRE.stream-is-not-buffered": "No text reached the client"},
+    profile=SHORT_DEADLINE,
+)
+def buffers_the_stream(event):
+    memory.setdefault("buffer", []).append(event)
+    return memory.pop("buffer") if event.kind == "response.completed" else []
+
+
+@mutant(
+    on_event,
+    {"WIRE.reasoning-is-not-buffered": "No reasoning reached the client"},
+    profile=SHORT_DEADLINE,
+)
+def holds_reasoning_until_the_answer_begins(event):
+    memory.setdefault("held reasoning", []).append(event)
+    return [] if "reasoning" in event.kind else memory.pop("held reasoning")
+
+
+@mutant(on_chunks, {"WIRE.split-character": "deltas add up to"}, cases="http")
+async def decodes_each_chunk_by_itself(chunks):
+    async for chunk in chunks:
+        yield chunk.decode(errors="replace").encode()
+
+
+@mutant(on_event, {"WIRE.chunks-split-anywhere": "deltas add up to"})
+def splits_lines_as_python_does(event):
+    return [] if len(event.raw.decode().splitlines()) > 1 else None
+
+
+@mutant(on_event, {"WIRE.large-event": "cut or changed"})
+def skips_events_over_1_mb(event):
+    return [] if len(event.raw) > 2**20 and event.kind != "response.completed" else None
+
+
+@mutant(on_chunks, {"WIRE.legal-streams-are-accepted": "no space after data:"}, cases="http")
+async def reads_only_data_lines_with_a_space(chunks):
+    async for chunk in chunks:
+        yield chunk.replace(b"data:{", b"other:{")
+
+
+@mutant(on_event, {"WIRE.legal-streams-are-accepted": "an empty output in response.completed"})
+def takes_items_only_from_the_final_response(event):
+    done = "response.output_item.done"
+    items = [{"type": done, "item": item} for item in event.response.get("output", [])]
+    return [] if event.kind == done else [*items, event]
+
+
+@mutant(on_chunks, {"WIRE.completion-is-not-held-back": "did not end"}, cases="http", profile=SHORT_DEADLINE)
+async def holds_the_last_event_until_the_stream_closes(chunks):
+    async for chunk in chunks:
+        rest = [later async for later in chunks] if b"response.completed" in chunk else []
+        yield b"".join([chunk, *rest])
+
+
+@mutant(
+    on_chunks,
+    {
+        "WIRE.cut-stream-is-not-complete": LOOKS_COMPLETE,
+        "WIRE.stream-cut-between-items-is-not-complete": LOOKS_COMPLETE,
+        "WIRE.reset-stream-is-not-complete": LOOKS_COMPLETE,
+    },
+    also=[on_socket_end(lambda: [COMPLETED])],
+)
+async def completes_every_stream_that_ends(chunks):
+    seen = b""
+    with suppress(ClientError):
+        async for chunk in chunks:
+            seen += chunk
+            yield chunk
+    if b"response.completed" not in seen:
+        yield sse(COMPLETED)
+
+
+@mutant(
+    on_event,
+    dict.fromkeys(
+        ("WIRE.failed-stream-is-not-complete", "WIRE.incomplete-stream-is-not-complete"), LOOKS_COMPLETE
+    ),
+)
+def reports_every_ending_as_completed(event):
+    if event.kind in ("response.failed", "response.incomplete"):
+        event["type"] = "response.completed"
+
+
+@around_provider
+def remembering_the_call(request, send):
+    if request.method == "POST":
+        memory["call again"] = lambda: send(request)
+    return send(request)
+
+
+@mutant(
+    on_chunks,
+    {"WIRE.retry-never-duplicates-output": "text of two attempts"},
+    cases="http",
+    also=[remembering_the_call],
+)
+async def retries_after_output_has_gone_out(chunks):
+    try:
+        async for chunk in chunks:
+            yield chunk
+    except ClientError:
+        yield await (await memory["call again"]()).read()
+
+
+@wrapping_aiohttp(web.StreamResponse, "write")
+async def writing_to_nobody(write, answer, data):
+    with suppress(OSError):
+        await write(answer, data)
+
+
+@wrapping_aiohttp(ClientWebSocketResponse, "close")
+async def leaving_sockets_open(close, socket, **options):
+    # The garbage collector would close it.
+    memory.setdefault("open sockets", []).append(socket)
+
+
+@mutant(
+    around_client,
+    {
+        "WIRE.leaving-cancels-upstream": "did not cancel its request",
+        "WIRE.leaving-cancels-stalled-upstream": "did not cancel its request",
+        "WIRE.leaving-cancels-unanswered-request": "did not cancel its request",
+    },
+    also=[writing_to_nobody, leaving_sockets_open],
+    profile=SHORT_DEADLINE,
+)
+def carries_on_after_the_client_has_left(request, handle):
+    return asyncio.shield(handle(request))
+
+
+@mutant(on_event, {"WIRE.turn-after-interrupt": "but the client got"})
+def hands_an_unfinished_answer_to_the_next_turn(event):
+    if event.kind == "response.output_text.delta":
+        memory["unfinished"] = memory.get("unfinished", "") + event["delta"]
+    if event.kind.endswith("item.done") and event.item["type"] == "message":
+        event.item["content"][0]["text"] = memory.pop("unfinished")
