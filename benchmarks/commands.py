@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 
 from benchmarks.measure import Row, medians, timed
-from codex_compat.runner.declaration import Case
-from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
-from codex_compat.scenario.scenario import Scenario
+from codex_compat.scenario.play import prepared
 
 
 def rows():
@@ -53,16 +53,15 @@ def rows():
 
 async def bare_story():
     samples = []
-    async with open_bench(RunOptions()) as bench:
+    async with open_environment(RunOptions()) as environment:
         for _ in range(7):
-            scenario = Scenario(Case("BENCH.story", "", "gateway", (), "codex", "http"), bench)
-            started = time.perf_counter()
-            thread = await scenario.codex.start_thread(via=bench.providers["official"])
-            await thread.turn("ASK-1")
-            await thread.turn("ASK-2")
-            await thread.compact()
-            await thread.resume()
-            await thread.turn("ASK-3")
-            samples.append(time.perf_counter() - started)
-            await scenario.close()
+            async with prepared(environment, Case("BENCH.story")) as playing:
+                started = time.perf_counter()
+                thread = await playing.scenario.codex.start_thread(via=playing.scenario.official)
+                await thread.turn("ASK-1")
+                await thread.turn("ASK-2")
+                await thread.compact()
+                await thread.resume()
+                await thread.turn("ASK-3")
+                samples.append(time.perf_counter() - started)
     return statistics.median(samples)

@@ -16,9 +16,9 @@ import orjson
 
 from benchmarks.measure import Row
 from codex_compat.clients.scripted import message, request_body
-from codex_compat.gateways.gateway import route_of
+from codex_compat.gateways.routes import route_of
 from codex_compat.profiles.steps import Http
-from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
 
 WARM_UP, SAMPLES = 10, 100
@@ -48,9 +48,12 @@ async def measure():
     async with AsyncExitStack() as stack:
         running = {}
         for name, (target, variant, _) in GATEWAYS.items():
-            bench = await stack.enter_async_context(open_bench(RunOptions(target, variant)))
-            await bench.lease()
-            running[name] = bench.subject, await stack.enter_async_context(bench.subject_sandbox.http())
+            environment = await stack.enter_async_context(open_environment(RunOptions(target, variant)))
+            await environment.prepare()
+            running[name] = (
+                environment.subject,
+                await stack.enter_async_context(environment.subject.sandbox.http()),
+            )
         url, token = "http://127.0.0.1:${port}/control/trace", {"Authorization": "Bearer ${token}"}
         await running["Trace off"][0].perform(
             [Http(method="POST", url=url, headers=token, json={"enabled": False})]

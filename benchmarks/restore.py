@@ -17,9 +17,9 @@ import orjson
 
 from benchmarks.measure import Row
 from codex_compat.clients.scripted import message, request_body
-from codex_compat.gateways.gateway import route_of
+from codex_compat.gateways.routes import route_of
 from codex_compat.profiles.steps import Run
-from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
 from tests.reference_gateway.codex_files import CodexThread
 
@@ -60,9 +60,9 @@ async def megabytes(subject, field):
 
 
 async def measure():
-    async with open_bench(RunOptions()) as bench, bench.subject_sandbox.http() as session:
-        await bench.lease()
-        subject, relay = bench.subject, bench.providers["relay"]
+    async with open_environment(RunOptions()) as environment, environment.subject.sandbox.http() as session:
+        await environment.prepare()
+        subject, relay = environment.subject, environment.subject.providers["relay"]
         await subject.switch_to(relay)
         route = route_of(subject)
         thread, kept = write_rollout(subject.codex_home)

@@ -22,7 +22,7 @@ from codex_compat.cache import installed, run_npm_install
 from codex_compat.clients.scripted import message
 from codex_compat.sandbox.core import open_sandbox
 from codex_compat.sandbox.namespaces import namespaces
-from codex_compat.subjects.subject import scrubbed_environment
+from codex_compat.sandbox.variables import scrubbed_environment
 
 EVENTS, CONNECTIONS, ROUNDS = 20, 8, 5
 REPLY = "sixteen letters " * 12

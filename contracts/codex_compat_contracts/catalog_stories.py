@@ -32,17 +32,17 @@ def provide(scenario: Scenario, records: dict[str, Json], *, capacity: int = CAP
     cache = {
         "fetched_at": datetime.now(UTC),
         "etag": None,
-        "client_version": scenario.bench.codex_version,
+        "client_version": scenario.codex_version,
         "models": list(records.values()),
     }
     (gateway.codex_home / "models_cache.json").write_bytes(orjson.dumps(cache))
     listed = [record for record in records.values() if record["visibility"] == "list"]
-    for provider in scenario.bench.providers.values():
+    for provider in scenario.providers:
         provider.settings.models = [{"id": record["slug"]} for record in listed]
         provider.settings.catalog = [without(record, *WINDOW_FIELDS, "input_modalities") for record in listed]
-    if path := gateway.subject.profile.catalog.models_dev_file:
+    if path := gateway.profile.catalog.models_dev_file:
         vendor = {"id": "openai", "name": "OpenAI", "models": {MODEL: _models_dev_entry(capacity)}}
-        gateway.subject.write(gateway.subject.fill(path), orjson.dumps({"openai": vendor}).decode())
+        gateway.write_file(path, orjson.dumps({"openai": vendor}).decode())
 
 
 def declare(provider: Provider, window: Any) -> None:

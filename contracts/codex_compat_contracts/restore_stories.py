@@ -50,7 +50,7 @@ class Continuation:
 
 async def native_thread(scenario: Scenario, **options: Any) -> CodexThread:
     """HISTORY, compacted on the official provider before the gateway saw any of it."""
-    official = scenario.bench.providers["official"]
+    official = scenario.official
     thread = await scenario.codex.start_thread(via=official, **options)
     await compacted_turn(thread, official)
     return thread
@@ -59,7 +59,7 @@ async def native_thread(scenario: Scenario, **options: Any) -> CodexThread:
 async def exchange(scenario: Scenario, thread: CodexThread, number: int) -> Turn:
     """ASK-n and ANSWER-n, on whichever provider the thread reaches."""
     gateway = scenario.gateway
-    provider = gateway.provider if thread.via is gateway else scenario.bench.providers["official"]
+    provider = gateway.provider if thread.via is gateway else scenario.official
     provider.will(say(f"ANSWER-{number}", to=f"ASK-{number}"))
     turn = await thread.turn(f"ASK-{number}")
     assert_answered(turn, f"ANSWER-{number}")
@@ -68,7 +68,7 @@ async def exchange(scenario: Scenario, thread: CodexThread, number: int) -> Turn
 
 async def continue_on_relay(scenario: Scenario, thread: CodexThread, number: int = 2) -> Context:
     """Reopen the thread through the gateway, and return what the relay's model sees for ASK-n."""
-    relay = scenario.bench.providers["relay"]
+    relay = scenario.relay
     await scenario.gateway.switch_to(relay)
     await thread.resume(via=scenario.gateway)
     await exchange(scenario, thread, number)
@@ -78,11 +78,11 @@ async def continue_on_relay(scenario: Scenario, thread: CodexThread, number: int
 async def capture(scenario: Scenario, thread: CodexThread, number: int = 2) -> Continuation:
     """Let Codex ask ASK-n of the official provider, keep its request, and switch the gateway to the relay."""
     await exchange(scenario, thread, number)
-    request = scenario.bench.providers["official"].last_request
+    request = scenario.official.last_request
     if not request.context.of_kind("compaction"):
         raise HarnessError("Codex continued a compacted thread with no seal in its request.")
     await scenario.codex.quit()
-    await scenario.gateway.switch_to(scenario.bench.providers["relay"])
+    await scenario.gateway.switch_to(scenario.relay)
     body = {
         name: value for name, value in request.body.items() if name not in ("type", "previous_response_id")
     }
@@ -93,7 +93,7 @@ async def capture(scenario: Scenario, thread: CodexThread, number: int = 2) -> C
 
 
 def requests_so_far(scenario: Scenario) -> int:
-    return sum(len(provider.requests) for provider in scenario.bench.providers.values())
+    return sum(len(provider.requests) for provider in scenario.providers)
 
 
 def assert_clear_refusal(scenario: Scenario, answer: Answer, requests_before: int, situation: str) -> None:

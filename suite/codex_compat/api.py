@@ -5,22 +5,28 @@ from syrupy.assertion import SnapshotAssertion as Snapshot
 from codex_compat.clients.app_server import CodexRefused
 from codex_compat.clients.base import Client, Thread, Turn
 from codex_compat.clients.codex import Codex, CodexThread
+from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.wire import Answer
-from codex_compat.errors import Broken, HarnessError
+from codex_compat.errors import Broken, CannotPlay, HarnessError
 from codex_compat.gateways.catalog import Catalog
 from codex_compat.gateways.gateway import Gateway
+from codex_compat.recording.calls import Call
+from codex_compat.recording.compression import compress_like_codex
+from codex_compat.results.failures import Failure, failure
 from codex_compat.runner.declaration import contract
-from codex_compat.scenario.checks import assert_knows, assert_never_saw
+from codex_compat.scenario.checks import assert_knows, assert_never_saw, expect, premise
 from codex_compat.scenario.scenario import Scenario
 from codex_compat_upstream.conversation import Context
+from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import (
     Framing,
     Gate,
     Json,
     Reply,
+    call_tool,
     compaction,
     emit,
     recall,
@@ -31,14 +37,19 @@ from codex_compat_upstream.replies import (
 )
 
 __all__ = [
+    "KEY_VARIABLE",
     "Answer",
     "Broken",
+    "Call",
+    "CannotPlay",
     "Catalog",
     "Client",
     "Codex",
     "CodexRefused",
     "CodexThread",
     "Context",
+    "Exchange",
+    "Failure",
     "Framing",
     "Gate",
     "Gateway",
@@ -56,10 +67,15 @@ __all__ = [
     "as_rollout",
     "assert_knows",
     "assert_never_saw",
+    "call_tool",
     "compaction",
+    "compress_like_codex",
     "contract",
     "emit",
+    "expect",
+    "failure",
     "message",
+    "premise",
     "recall",
     "refuse",
     "run_tool",

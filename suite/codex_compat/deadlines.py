@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from codex_compat.errors import Broken
+from codex_compat.results.failures import failure
 
 
 class Overdue(Broken):
@@ -12,12 +13,18 @@ class Overdue(Broken):
 
 
 @asynccontextmanager
-async def deadline(seconds: float, missing: str) -> AsyncIterator[None]:
-    """`missing` is a sentence without its end, such as "The turn did not finish"."""
+async def deadline(
+    seconds: float, missing: str, *, code: str = "hang", place: str = ""
+) -> AsyncIterator[None]:
+    """`missing` is a sentence without its end, such as "The turn did not finish".
+
+    A hang with no place gets one from the traffic: where the exchange stood still.
+    """
     try:
         async with asyncio.timeout(seconds) as limit:
             yield
     except TimeoutError:
         if not limit.expired():
             raise
-        raise Overdue(f"{missing} within {seconds:g} s.", ways=[f"{missing} in time."]) from None
+        overdue = failure(code, f"{missing} in time.", place=place)
+        raise Overdue(f"{missing} within {seconds:g} s.", failures=[overdue]) from None

@@ -1,16 +1,26 @@
-"""The two ways in which a case ends badly: the subject's fault, or no judgement."""
+"""The ways in which a case ends without a pass: the subject's fault, no judgement, or not played."""
 
 from collections.abc import Iterable
+
+from codex_compat.results.failures import UNNAMED, Failure, Severity, failure
 
 
 class HarnessError(Exception):
     """The suite could not judge. The message names the cause and is shown without a traceback."""
 
 
-class Broken(AssertionError):
-    """The subject broke a contract.
+class CannotGoOn(HarnessError):
+    """No further case can be judged."""
 
-    `ways` are the distinct defects behind the message, so that a baseline can accept one and not the next.
+
+class CannotPlay(Exception):
+    """This set-up cannot produce the story's situation. The case is `not-run`, which is never a pass."""
+
+
+class Broken(AssertionError):
+    """The subject broke a contract. The message's first line states the failure, and the rest is detail.
+
+    `failures` stands in for the code and place where there are several, so that each is known on its own.
     `expected` and `seen` are transcripts that reports show side by side.
     """
 
@@ -18,11 +28,19 @@ class Broken(AssertionError):
         self,
         message: str,
         *,
-        ways: Iterable[str] = (),
+        code: str = UNNAMED,
+        place: str = "",
+        sent: object = "",
+        arrived: object = "",
+        severity: Severity | None = None,
+        failures: Iterable[Failure] = (),
         expected: Iterable[str] = (),
         seen: Iterable[str] = (),
     ) -> None:
         super().__init__(message)
-        self.ways = tuple(ways)
+        statement = message.strip().partition("\n")[0]
+        self.failures = tuple(failures) or (
+            failure(code, statement, place=place, sent=sent, arrived=arrived, severity=severity),
+        )
         self.expected = tuple(expected)
         self.seen = tuple(seen)

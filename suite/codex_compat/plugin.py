@@ -2,7 +2,6 @@
 
 import inspect
 import os
-import sys
 from collections.abc import AsyncIterator, Generator
 from typing import TYPE_CHECKING
 
@@ -10,9 +9,10 @@ import pytest
 import pytest_asyncio
 
 from codex_compat.profiles import OWN_PROFILE
+from codex_compat.runner import internals
 
 if TYPE_CHECKING:
-    from codex_compat.scenario.environment import Bench
+    from codex_compat.scenario.environment import Environment
 
 _LOOP_SCOPE = "asyncio_default_fixture_loop_scope"
 _HAS_FIXTURES = pytest.StashKey[bool]()
@@ -46,7 +46,7 @@ def pytest_configure(config: pytest.Config) -> None:
         config.option.compat_target = next((str(file) for file in own if file.is_file()), None)
     if (config.option.compat_target or config.getini("compat_target")) and not config.getini(_LOOP_SCOPE):
         # pytest-asyncio does the same by default, but warns at every run until it is told to.
-        config._inicache[_LOOP_SCOPE] = "fixture-scope"
+        internals.set_ini(config, _LOOP_SCOPE, "fixture-scope")
 
 
 class Receiver:
@@ -69,15 +69,15 @@ class Receiver:
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self.received:
             from codex_compat.runner.hooks import summary_lines
-            from codex_compat.scenario.options import RunOptions
+            from codex_compat.runner.options import options_of
 
-            terminalreporter.line(f"codex-compat target: {RunOptions.of(terminalreporter.config).target}")
+            terminalreporter.line(f"codex-compat target: {options_of(terminalreporter.config).target}")
             for line in summary_lines(self.received):
                 terminalreporter.line(line)
 
 
 def _is_contract(item: pytest.Item) -> bool:
-    return "compat_bench" in getattr(item, "fixturenames", ())
+    return "compat_environment" in getattr(item, "fixturenames", ())
 
 
 @pytest.hookimpl(trylast=True)
@@ -104,11 +104,8 @@ def pytest_runtest_makereport(
 
 
 def _was_declared(obj: object) -> bool:
-    declaration = sys.modules.get("codex_compat.runner.declaration")
-    if declaration is None or not inspect.isfunction(obj):
-        return False
-    cases = (mark.args[1] for mark in getattr(obj, "pytestmark", ()) if mark.args[:1] == ("scenario",))
-    return any(isinstance(each, list) and each and isinstance(each[0], declaration.Case) for each in cases)
+    marks = getattr(obj, "pytestmark", ()) if inspect.isfunction(obj) else ()
+    return any(mark.args[:1] == ("compat_playing",) for mark in marks)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -118,14 +115,14 @@ def pytest_pycollect_makeitem(collector: pytest.Collector, obj: object) -> None:
         from codex_compat.runner import fixtures
 
         collector.stash[_HAS_FIXTURES] = True
-        collector.session._fixturemanager.parsefactories(holder=fixtures, node=collector)
+        internals.offer_fixtures(collector, fixtures)
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
-async def compat_bench(pytestconfig: pytest.Config) -> AsyncIterator["Bench"]:
+async def compat_environment(pytestconfig: pytest.Config) -> AsyncIterator["Environment"]:
     """The sandboxes, providers and subject that this process's scenarios share."""
-    from codex_compat.scenario.environment import open_bench
-    from codex_compat.scenario.options import RunOptions
+    from codex_compat.runner.options import options_of
+    from codex_compat.scenario.environment import open_environment
 
-    async with open_bench(RunOptions.of(pytestconfig)) as bench:
-        yield bench
+    async with open_environment(options_of(pytestconfig)) as environment:
+        yield environment

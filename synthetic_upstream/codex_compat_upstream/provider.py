@@ -40,6 +40,10 @@ PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in 
 _UNSCRIPTED = {"warm-up": Reply(tokens=0), "compaction": compaction(), "summary": recall()}
 
 
+class NoTurn(AssertionError):
+    """A test asked for the last turn of a provider that has answered none."""
+
+
 class OpenSocket(ABC):
     """A WebSocket connection remembers only the latest response of each lane."""
 
@@ -160,7 +164,7 @@ class Provider:
         for exchange in reversed(self.requests):
             if exchange.purpose == "turn" and exchange.response_id:
                 return exchange
-        raise AssertionError(f"No turn reached the model of provider '{self.name}'.")
+        raise NoTurn(f"No turn reached the model of provider '{self.name}'.")
 
     @property
     def last_context(self) -> Context:

@@ -7,8 +7,8 @@ import sys
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from codex_compat.gateways.probe import answers_a_turn
-from codex_compat.scenario.environment import open_bench
+from codex_compat.gateways.keeper import answers_a_turn
+from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
 
 ROOT = Path(__file__).parents[2]
@@ -40,24 +40,26 @@ def save(folder, profile):
 
 
 @asynccontextmanager
-async def leased(folder, profile, **options):
-    async with open_bench(RunOptions(str(save(folder, profile)), scratch=str(folder), **options)) as bench:
-        await bench.lease()
-        yield bench
+async def prepared_for(folder, profile, **options):
+    async with open_environment(
+        RunOptions(str(save(folder, profile)), scratch=str(folder), **options)
+    ) as environment:
+        await environment.prepare()
+        yield environment
 
 
-async def who_answers(bench):
+async def who_answers(environment):
     """The names of the providers that one completed turn reached."""
-    for provider in bench.providers.values():
+    for provider in environment.subject.providers.values():
         provider.reset()
-    assert await answers_a_turn(bench.subject), bench.subject.output()
-    return [name for name, provider in bench.providers.items() if provider.requests]
+    assert await answers_a_turn(environment.subject), environment.subject.output.text()
+    return [name for name, provider in environment.subject.providers.items() if provider.requests]
 
 
-async def assert_switches(bench):
-    official, relay = bench.providers.values()
-    assert await who_answers(bench) == ["official"]
-    await bench.subject.switch_to(relay)
-    assert await who_answers(bench) == ["relay"]
-    await bench.subject.switch_to(official)
-    assert await who_answers(bench) == ["official"]
+async def assert_switches(environment):
+    official, relay = environment.subject.providers.values()
+    assert await who_answers(environment) == ["official"]
+    await environment.subject.switch_to(relay)
+    assert await who_answers(environment) == ["relay"]
+    await environment.subject.switch_to(official)
+    assert await who_answers(environment) == ["official"]

@@ -8,7 +8,7 @@ import pytest
 from codex_compat.errors import HarnessError
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.server import serving
-from tests.adoption.examples import MY_GATEWAY, example, leased, save
+from tests.adoption.examples import MY_GATEWAY, example, prepared_for, save
 from tests.running import verify
 
 
@@ -67,26 +67,26 @@ async def test_restarts(gateway):
 
 async def test_without_switch_steps_a_switch_is_not_run(tmp_path, ports):
     with pytest.raises(HarnessError, match="Nothing accepts connections") as refusal:
-        async with leased(tmp_path, profile_on(ports, switching=False)):
+        async with prepared_for(tmp_path, profile_on(ports, switching=False)):
             pass
     _, url, *_, key = next(line for line in str(refusal.value).splitlines() if "official:" in line).split()
 
     with running_gateway(ports[0], url, key):
-        async with leased(tmp_path, profile_on(ports, switching=False)) as bench:
+        async with prepared_for(tmp_path, profile_on(ports, switching=False)) as environment:
             with pytest.raises(pytest.skip.Exception, match="needs `switch` steps"):
-                await bench.subject.switch_to(bench.providers["relay"])
+                await environment.subject.switch_to(environment.subject.providers["relay"])
 
 
 async def test_a_gateway_on_another_provider_gets_one_turn_and_no_more(tmp_path, ports):
     other = Provider("paid", "sk-paid")
     async with serving(other, socket.create_server(("127.0.0.1", 0))):
         with running_gateway(ports[0], other.url, other.key), pytest.raises(HarnessError, match="a real one"):
-            async with leased(tmp_path, profile_on(ports, switching=False)):
+            async with prepared_for(tmp_path, profile_on(ports, switching=False)):
                 pass
     assert len(other.requests) == 1
 
 
 async def test_a_taken_port_is_named(tmp_path, ports):
     with socket.create_server(("127.0.0.1", ports[2])), pytest.raises(HarnessError, match=f"port {ports[2]}"):
-        async with leased(tmp_path, profile_on(ports)):
+        async with prepared_for(tmp_path, profile_on(ports)):
             pass

@@ -2,7 +2,7 @@ import pytest
 
 from codex_compat.sandbox.containers import engine_socket
 from codex_compat.sandbox.docker import docker
-from tests.adoption.examples import example, leased, on_path, who_answers
+from tests.adoption.examples import example, on_path, prepared_for, who_answers
 from tests.running import verify
 from tests.sandbox.seam import *  # noqa: F403
 from tests.sandbox.seam import sandbox_in, shell
@@ -20,8 +20,8 @@ async def test_the_engines_socket_is_hidden(tmp_path):
 
 async def test_a_host_name_can_be_mapped(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", on_path(tmp_path))
-    async with leased(tmp_path, example("with-a-fixed-host"), isolation="docker") as bench:
-        assert await who_answers(bench) == ["official"]
+    async with prepared_for(tmp_path, example("with-a-fixed-host"), isolation="docker") as environment:
+        assert await who_answers(environment) == ["official"]
 
 
 def test_the_default_contracts_give_the_same_verdicts_as_under_namespaces(tmp_path):

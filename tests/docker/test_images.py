@@ -8,7 +8,7 @@ import pytest
 
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.containers import LABEL
-from tests.adoption.examples import assert_switches, example, leased, save, who_answers
+from tests.adoption.examples import assert_switches, example, prepared_for, save, who_answers
 from tests.running import COMMAND, verify
 
 WAITS_FOR_EVER = """
@@ -49,29 +49,29 @@ def test_an_image_is_verified_and_identified(tmp_path, docker_engine, image, pro
 
 @pytest.mark.parametrize("name", ["with-an-admin-api", "with-rpc", "with-a-fixed-host"])
 async def test_every_style_of_control_reaches_into_a_container(tmp_path, image, name):
-    async with leased(tmp_path, as_image(name, image)) as bench:
-        await assert_switches(bench)
-        process = bench.subject.process
-        await bench.subject.stop()
+    async with prepared_for(tmp_path, as_image(name, image)) as environment:
+        await assert_switches(environment)
+        process = environment.subject.process
+        await environment.subject.stop()
         assert await process.wait() == (0 if name == "with-rpc" else 128 + signal.SIGTERM)
 
 
 async def test_an_image_shares_the_sandboxs_network_and_sees_no_other_files(tmp_path, docker_engine, profile):
-    async with leased(tmp_path, profile) as bench:
+    async with prepared_for(tmp_path, profile) as environment:
         running = map(docker_engine.inspect_container, docker_engine.containers(filters={"label": LABEL}))
         (subject,) = (each for each in running if each["Config"]["WorkingDir"] == "/app")
         sandbox = docker_engine.inspect_container(subject["HostConfig"]["NetworkMode"].partition(":")[2])
 
         assert sandbox["HostConfig"]["NetworkMode"] == "none"
         binds = (mount["Source"] for mount in subject["Mounts"] if mount["Type"] == "bind")
-        assert all(source.startswith(str(bench.scratch)) for source in binds)
+        assert all(source.startswith(str(environment.scratch)) for source in binds)
 
 
 async def test_another_users_files_are_cleared_away(tmp_path, image):
-    async with leased(tmp_path, 'image_user = "4321"\n' + as_image("with-rpc", image)) as bench:
-        assert await who_answers(bench) == ["official"]
-        assert (bench.scratch / "subject/home/providers.json").stat().st_uid != os.getuid()
-    assert not bench.scratch.exists()
+    async with prepared_for(tmp_path, 'image_user = "4321"\n' + as_image("with-rpc", image)) as environment:
+        assert await who_answers(environment) == ["official"]
+        assert (environment.scratch / "subject/home/providers.json").stat().st_uid != os.getuid()
+    assert not environment.scratch.exists()
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ async def test_another_users_files_are_cleared_away(tmp_path, image):
 )
 async def test_a_failure_says_why(tmp_path, profile, right, wrong, cause):
     with pytest.raises(HarnessError, match=cause):
-        async with leased(tmp_path, profile.replace(right, wrong)):
+        async with prepared_for(tmp_path, profile.replace(right, wrong)):
             pass
 
 

@@ -16,9 +16,9 @@ TURN = {"model": "m", "input": "hello", "stream": True}
 @contextlib.asynccontextmanager
 async def forwarding(real):
     stand_in = Provider("relay", "synthetic-key")
-    forwarder = Forwarder(stand_in, Account(URL(real.url), real.key), [])
+    forwarder = Forwarder(Account(URL(real.url), real.key))
     async with (
-        forwarder.serving(socket.create_server(("127.0.0.1", 0)), None),
+        forwarder.serving(stand_in, socket.create_server(("127.0.0.1", 0)), None),
         aiohttp.ClientSession(stand_in.origin, headers={"Authorization": "Bearer synthetic-key"}) as client,
     ):
         yield forwarder, client
@@ -50,7 +50,7 @@ async def test_a_gateway_in_a_loop_is_stopped(stand_ins):
             await (await client.post("/v1/responses", json=TURN)).read()
 
     assert len(stand_ins.relay.exchanges) == MAX_REQUESTS
-    assert "limit" in forwarder.objection
+    assert "limit" in forwarder.take_objection()
 
 
 async def test_a_redirect_is_not_followed(stand_ins):

@@ -7,7 +7,7 @@ import pytest
 
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.steps import Http, Rpc, Run, Set, Wait
-from tests.adoption.examples import assert_switches, example, leased, who_answers
+from tests.adoption.examples import assert_switches, example, prepared_for, who_answers
 
 RELOADING = """
 switch = [
@@ -23,49 +23,49 @@ switch = [
     [("with-a-config-file", 3), ("with-an-admin-api", 1), ("with-rpc", 1), ("with-a-fixed-host", 1)],
 )
 async def test_a_switch_reaches_the_other_provider(folder, name, starts):
-    async with leased(folder, example(name)) as bench:
-        await assert_switches(bench)
-        assert bench.subject.starts == starts
+    async with prepared_for(folder, example(name)) as environment:
+        await assert_switches(environment)
+        assert environment.subject.starts == starts
 
 
 async def test_a_reload_by_signal_needs_no_restart(folder):
-    async with leased(folder, RELOADING + example("with-a-config-file")) as bench:
-        await assert_switches(bench)
-        assert bench.subject.starts == 1
+    async with prepared_for(folder, RELOADING + example("with-a-config-file")) as environment:
+        await assert_switches(environment)
+        assert environment.subject.starts == 1
 
 
 async def test_a_variant_can_turn_tls_on(folder):
-    async with leased(folder, example("with-a-variant"), variant="tls") as bench:
-        assert bench.providers["official"].url.startswith("https://")
-        assert await who_answers(bench) == ["official"]
+    async with prepared_for(folder, example("with-a-variant"), variant="tls") as environment:
+        assert environment.subject.providers["official"].url.startswith("https://")
+        assert await who_answers(environment) == ["official"]
 
 
 async def test_a_mapped_host_is_asked_for_by_its_name(folder):
-    async with leased(folder, example("with-a-fixed-host")) as bench:
-        await who_answers(bench)
-        assert bench.providers["official"].last_request.headers["Host"] == "api.openai.com"
+    async with prepared_for(folder, example("with-a-fixed-host")) as environment:
+        await who_answers(environment)
+        assert environment.subject.providers["official"].last_request.headers["Host"] == "api.openai.com"
 
 
 async def test_rpc_finds_the_listener_again_after_a_restart(folder):
-    async with leased(folder, example("with-rpc")) as bench:
-        subject = bench.subject
-        await subject.switch_to(bench.providers["relay"])
+    async with prepared_for(folder, example("with-rpc")) as environment:
+        subject = environment.subject
+        await subject.switch_to(environment.subject.providers["relay"])
         first = subject.process
 
         await subject.restart()
 
         assert await first.wait() == 0, "closing its input should have ended it"
-        assert await who_answers(bench) == ["relay"]
-        assert subject.output().count("handling listen") == 1
-        assert "handling saveProvider" not in subject.output()
+        assert await who_answers(environment) == ["relay"]
+        assert subject.output.text().count("handling listen") == 1
+        assert "handling saveProvider" not in subject.output.text()
         with pytest.raises(Broken, match="nonsense was refused: unknown 'nonsense'"):
             await subject.perform([Rpc(method="nonsense")])
 
 
 async def test_steps_pass_values_on(folder):
     echo = "http://127.0.0.1:${port}/echo"
-    async with leased(folder, example("with-a-variant")) as bench:
-        subject = bench.subject
+    async with prepared_for(folder, example("with-a-variant")) as environment:
+        subject = environment.subject
         reply = await subject.perform(
             [
                 Run(command=["echo", '{"a/b": [7], "kept": "$${port}"}'], capture={"number": "/a~1b/0"}),
@@ -84,7 +84,7 @@ async def test_steps_pass_values_on(folder):
 
 
 async def test_a_step_that_fails_says_why(folder):
-    async with leased(folder, "deadline_seconds = 1\n" + example("with-a-variant")) as bench:
+    async with prepared_for(folder, "deadline_seconds = 1\n" + example("with-a-variant")) as environment:
         for step, kind, cause in [
             (Http(method="POST", url="http://127.0.0.1:${port}/x"), Broken, "answered 404: no such route"),
             (Run(command=["sh", "-c", "echo sorry >&2; exit 3"]), Broken, "status 3: sorry"),
@@ -94,7 +94,7 @@ async def test_a_step_that_fails_says_why(folder):
             (Http(url="${base_url}", headers={"X": "a\nb"}), HarnessError, "cannot be performed as written"),
         ]:
             with pytest.raises(kind, match=cause):
-                await bench.subject.perform([step])
+                await environment.subject.perform([step])
 
 
 async def test_a_port_can_be_read_from_the_log(folder):
@@ -105,8 +105,8 @@ async def test_a_port_can_be_read_from_the_log(folder):
     env.UPSTREAM_KEY = "${provider.key}"
     ready = [{ do = "wait", log = 'listening on (?P<port>\\d+)\\n', capture = { chosen = "/port" } }]
     """
-    async with leased(folder, profile) as bench:
-        await assert_switches(bench)
+    async with prepared_for(folder, profile) as environment:
+        await assert_switches(environment)
 
 
 async def test_input_path_version_and_teardown(folder):
@@ -121,30 +121,31 @@ async def test_input_path_version_and_teardown(folder):
     artifact = "programs/*"
     teardown = [{ do = "write", path = "goodbye", text = "${provider.name}" }]
     """
-    async with leased(folder, profile) as bench:
-        await bench.subject.close()
+    async with prepared_for(folder, profile) as environment:
+        await environment.subject.close()
 
-        assert (bench.subject.state / "goodbye").read_text() == "official"
-        assert bench.build.version == "1.2.3"
+        assert (environment.subject.state / "goodbye").read_text() == "official"
+        assert environment.build.version == "1.2.3"
         assert (
-            bench.build.artifact_sha256 == sha256((folder / "programs/my-gateway").read_bytes()).hexdigest()
+            environment.build.artifact_sha256
+            == sha256((folder / "programs/my-gateway").read_bytes()).hexdigest()
         )
 
 
 async def test_state_survives_a_restart_but_not_a_fresh_start(folder):
-    async with leased(folder, example("with-a-variant")) as bench:
-        (file := bench.subject.state / "data").touch()
-        await bench.subject.restart()
+    async with prepared_for(folder, example("with-a-variant")) as environment:
+        (file := environment.subject.state / "data").touch()
+        await environment.subject.restart()
         assert file.exists()
 
-        bench.must_restart = True
-        await bench.lease()
+        environment.must_restart = True
+        await environment.prepare()
         assert not file.exists()
 
 
 @pytest.mark.parametrize("key", ['files = { "${profile_dir}/x" = "" }', 'codex_home = "${profile_dir}/x"'])
 async def test_a_profile_cannot_have_the_suite_write_outside_scratch(folder, key):
     with pytest.raises(HarnessError, match=r"\$\{state\}"):
-        async with leased(folder, f"{key}\n{example('with-a-variant')}"):
+        async with prepared_for(folder, f"{key}\n{example('with-a-variant')}"):
             pass
     assert not (folder / "x").exists()

@@ -11,7 +11,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.sandbox.core import check_isolation, open_machine
 from codex_compat.sandbox.namespaces import namespaces, remedy
 from codex_compat.sandbox.process import LOG_BYTES
-from codex_compat.subjects.subject import scrubbed_environment
+from codex_compat.sandbox.variables import scrubbed_environment
 from tests.running import COMMAND
 from tests.sandbox.seam import *  # noqa: F403
 from tests.sandbox.seam import PATH, sandbox_in

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from codex_compat.clients.scripted import request_body
-from codex_compat.runner.declaration import Case
-from codex_compat.scenario.environment import open_bench
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
-from codex_compat.scenario.scenario import Scenario
+from codex_compat.scenario.play import prepared
 from codex_compat_contracts.wire import samples
 from codex_compat_upstream.replies import run_tool
 
@@ -20,10 +20,11 @@ BOOKKEEPING = {"id", "internal_chat_message_metadata_passthrough"}
 
 @pytest.fixture
 async def scenario():
-    async with open_bench(RunOptions()) as bench:
-        scenario = Scenario(Case("TEST.samples", "", "gateway", (), "codex", "http"), bench)
-        yield scenario
-        await scenario.close()
+    async with (
+        open_environment(RunOptions()) as environment,
+        prepared(environment, Case("TEST.samples")) as playing,
+    ):
+        yield playing.scenario
 
 
 def variants(definition):
@@ -45,16 +46,16 @@ def fields_by_type(objects):
 
 
 async def test_samples_cover_the_generated_schema(scenario):
-    bench, folder = scenario.bench, scenario.folder
+    stage, folder = scenario.codex.stage, scenario.folder
     command = [
-        str(bench.codex.path),
+        str(stage.codex),
         "app-server",
         "generate-json-schema",
         "--experimental",
         "--out",
         "schema",
     ]
-    status, _, errors = await bench.client_sandbox.run(command, env={"HOME": str(folder)}, cwd=folder)
+    status, _, errors = await stage.sandbox.run(command, env={"HOME": str(folder)}, cwd=folder)
     assert status == 0, errors
     schema = json.loads((folder / "schema/v2/RawResponseItemCompletedNotification.json").read_text())[
         "definitions"
@@ -86,7 +87,7 @@ async def test_samples_cover_the_generated_schema(scenario):
 
 @pytest.mark.parametrize("model", ["gpt-6.1-sol", "gpt-5.5"])
 async def test_samples_cover_real_requests(scenario, model):
-    official = scenario.bench.providers["official"]
+    official = scenario.official
     official.will(run_tool(printing="TOOL-1"))
     thread = await scenario.codex.start_thread(via=official, config={"web_search": "live"})
     choices = {

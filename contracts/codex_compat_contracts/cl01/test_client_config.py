@@ -3,6 +3,7 @@ import tomllib
 import orjson
 
 from codex_compat.api import (
+    KEY_VARIABLE,
     Broken,
     Codex,
     CodexRefused,
@@ -14,7 +15,6 @@ from codex_compat.api import (
     contract,
     say,
 )
-from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat_contracts.catalog_stories import MODEL, client_records, provide, window_in_codex
 from codex_compat_contracts.stories import assert_answered
 
@@ -152,7 +152,7 @@ async def connect(gateway: Gateway, *, saved: int | None = None) -> None:
     """A user's config.toml, with the gateway's own changes in it."""
     file = gateway.codex_home / "config.toml"
     # A gateway with no `connect` steps has made its changes at start.
-    text = file.read_text("utf-8") if file.exists() and not gateway.subject.profile.connect else USER_CONFIG
+    text = file.read_text("utf-8") if file.exists() and not gateway.profile.connect else USER_CONFIG
     if saved:
         others = (line for line in text.splitlines(keepends=True) if not line.startswith(OVERRIDE))
         text = f"{OVERRIDE} = {saved}\n{''.join(others)}"

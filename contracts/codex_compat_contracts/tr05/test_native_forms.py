@@ -8,12 +8,12 @@ from codex_compat.api import (
     Scenario,
     Snapshot,
     as_rollout,
+    compress_like_codex,
     contract,
     emit,
     run_tool,
     say,
 )
-from codex_compat.recording.compression import compress_like_codex
 from codex_compat_contracts.restore_stories import (
     RESTORED,
     assert_history,
@@ -120,7 +120,7 @@ async def test_moved_index(codex: Codex, gateway: Gateway, scenario: Scenario) -
         config.write_text(f"sqlite_home = '{folder}'\n{settings}", "utf-8")
         if not (await request.send()).completed:
             # A gateway may read this setting only when it starts.
-            scenario.bench.must_restart = True
+            scenario.restart_afterwards()
             await gateway.restart()
         await request.assert_restored("the index moved")
 

@@ -166,7 +166,7 @@ async def test_growing_file(codex: Codex, gateway: Gateway, relay: Provider, sce
     request = await capture(scenario, await native_thread(scenario))
     native = request.thread.native
     # Many short lines make the read last long enough to be overtaken.
-    content = padded(native, gateway.subject.profile.restore.history_bytes // 8, line_bytes=200)
+    content = padded(native, gateway.profile.restore.history_bytes // 8, line_bytes=200)
 
     async def keep_appending() -> None:
         with native.path.open("ab", buffering=0) as file:
@@ -195,7 +195,7 @@ async def test_growing_file(codex: Codex, gateway: Gateway, relay: Provider, sce
 async def test_history_size_limit(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """A history file just under the limit (64 MB by default) is restored, and one just over it is refused."""
     request = await capture(scenario, await native_thread(scenario))
-    native, limit = request.thread.native, gateway.subject.profile.restore.history_bytes
+    native, limit = request.thread.native, gateway.profile.restore.history_bytes
 
     with native.holding(padded(native, int(limit * JUST_OVER))):
         await request.assert_refused("a file just over the limit")
@@ -207,7 +207,7 @@ async def test_history_size_limit(codex: Codex, gateway: Gateway, scenario: Scen
 async def test_context_size_limit(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """Context just under the limit (8 MB by default) is carried whole, and just over it is refused, not cut."""
     request = await capture(scenario, await native_thread(scenario))
-    native, limit = request.thread.native, gateway.subject.profile.restore.context_bytes
+    native, limit = request.thread.native, gateway.profile.restore.context_bytes
     lines = native.lines()
     part = lines[native.position(is_answer)]["payload"]["content"][0]
 

@@ -37,8 +37,5 @@ async def test_trace_hides_credentials(scripted: Scripted, gateway: Gateway, sce
     await thread.turn("ASK-1")
 
     record = await gateway.trace.record_of("ASK-1")
-    # A very short key could occur by chance.
-    shown = [
-        name for key, name in scenario.bench.credentials().items() if len(key) >= 8 and key in record.whole
-    ]
+    shown = gateway.credentials_in(record.whole)
     assert not shown, f"Trace shows the {' and the '.join(shown)}."

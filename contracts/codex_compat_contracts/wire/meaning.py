@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
-from codex_compat.api import Broken, Json
+from codex_compat.api import Broken, Exchange, Json, failure
 from codex_compat_contracts.wire.tool_forms import ToolForms, tools_in
-from codex_compat_upstream.journal import Exchange
 
 # Bookkeeping that neither the model nor Codex acts on, and tools, which are compared by name.
 _IGNORED_ITEM_FIELDS = {
@@ -211,5 +210,8 @@ def assert_intact(sent: Json, arrived: Exchange) -> None:
 
 def assert_same(found: Iterable[str], way: str) -> None:
     if listed := list(dict.fromkeys(found)):
-        ways = (line.partition(": ")[0] for line in listed)
-        raise Broken("\n".join([f"On the way to {way}:", *(f"  {line}" for line in listed)]), ways=ways)
+        ways = [line.partition(": ")[0] for line in listed]
+        failures = (failure("changed", way, place=way.partition(" was ")[0]) for way in ways)
+        raise Broken(
+            "\n".join([f"On the way to {way}:", *(f"  {line}" for line in listed)]), failures=failures
+        )

@@ -41,7 +41,7 @@ async def test_served_catalog_is_usable(
     await control_turn(scripted, gateway)
     official.settings.catalog = [PROVIDER_RECORD]
 
-    answer = await scripted.get(f"/models?client_version={scenario.bench.codex_version}", via=gateway)
+    answer = await scripted.get(f"/models?client_version={scenario.codex_version}", via=gateway)
 
     records = answer.json.get("models") if answer.status == 200 else None
     scenario.note("catalog", "served" if records else "none served, so Codex uses its bundled models")

@@ -10,6 +10,7 @@ from codex_compat.api import (
     Scenario,
     Scripted,
     contract,
+    failure,
     say,
     think,
 )
@@ -113,9 +114,10 @@ async def test_legal_streams_are_accepted(scripted: Scripted, gateway: Gateway, 
         official.will(reply)
         turn = await (await scripted.start_thread(via=gateway)).try_turn("ASK-1")
         if not (turn.completed and turn.answers == ["ANSWER-1"]):
-            refused.append(f"A stream with {form} did not arrive as a complete answer.")
+            said = f"A stream with {form} did not arrive as a complete answer."
+            refused.append(failure("request-failed", said, place=f"a stream with {form}"))
     if refused:
-        raise Broken("\n".join(refused), ways=refused)
+        raise Broken("\n".join(each.message for each in refused), failures=refused)
 
 
 @contract("WIRE.completion-is-not-held-back")

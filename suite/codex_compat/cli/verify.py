@@ -57,10 +57,10 @@ def command(
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import prepare, write_run
     from codex_compat.reporting.terminal import print_result, print_summary
-    from codex_compat.runner.session import Plan, Run
     from codex_compat.scenario.options import RunOptions
     from codex_compat.subjects.build import declared_build
     from codex_compat.verify.output import claim_default, claim_given
+    from codex_compat.verify.run import Plan, Run
     from codex_compat.verify.selection import matcher, parse_shard
 
     defaulted = (

@@ -1,14 +1,12 @@
 """JSON-RPC with one `codex app-server` process."""
 
 import asyncio
-import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
-import orjson
-
 from codex_compat.errors import HarnessError
+from codex_compat.sandbox.json_lines import JsonLines, OutputEnded
 from codex_compat.sandbox.process import Process
 from codex_compat_upstream.replies import Json
 
@@ -22,24 +20,20 @@ class CodexRefused(HarnessError):
 class AppServer:
     def __init__(self, process: Process) -> None:
         self.process = process
-        self.notifications: list[Json] = []
         self._listeners: list[Callable[[Json], None]] = []
         self._ids = itertools.count(1)
-        self._waiting: dict[int, asyncio.Future[Json]] = {}
-        self._reader = asyncio.create_task(self._read())
+        self._lines = JsonLines(process, take=self._take)
 
     async def initialize(self) -> None:
         info = {"name": "codex-compat", "version": "0"}
         await self.request("initialize", {"clientInfo": info, "capabilities": {"experimentalApi": True}})
-        self._send({"method": "initialized"})
+        self._lines.send({"method": "initialized"})
 
     async def request(self, method: str, params: Json) -> Any:
-        request_id = next(self._ids)
-        reply = self._waiting[request_id] = asyncio.get_running_loop().create_future()
-        self._send({"id": request_id, "method": method, "params": params})
+        request = {"id": next(self._ids), "method": method, "params": params}
         try:
             async with asyncio.timeout(START_SECONDS):
-                message = await self._unless_exited(reply)
+                message = await self._unless_exited(self._lines.request(request))
         except TimeoutError:
             raise HarnessError(f"Codex did not answer {method} within {START_SECONDS} s.") from None
         if "error" in message:
@@ -57,40 +51,32 @@ class AppServer:
         self._listeners.append(listen)
         try:
             await self.request(method, params)
-            await self._unless_exited(finished)
+            await self._unless_exited(self._lines.unless_ended(finished))
         finally:
             self._listeners.remove(listen)
 
     async def stop(self, grace: float) -> None:
         await self.process.stop(grace, by_eof=True)
-        self._reader.cancel()
+        self._lines.close()
 
-    async def _unless_exited(self, wanted: "asyncio.Future[Json]") -> Json:
-        either: list[asyncio.Future[Any]] = [wanted, self._reader]
-        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        if wanted.done():
-            return wanted.result()
-        if not self._reader.cancelled():
-            self._reader.result()
-        status = await self.process.wait()
-        raise CodexRefused(f"Codex exited with status {status}:\n{self.process.log.last_lines()}")
+    async def _unless_exited(self, wanted: Awaitable[Json]) -> Json:
+        try:
+            return await wanted
+        except OutputEnded:
+            status = await self.process.wait()
+            raise CodexRefused(
+                f"Codex exited with status {status}:\n{self.process.log.last_lines()}"
+            ) from None
 
-    def _send(self, message: Json) -> None:
-        if not self.process.stdin.is_closing():
-            self.process.stdin.write(orjson.dumps(message) + b"\n")
-
-    async def _read(self) -> None:
-        async for line in self.process.stdout:
-            with contextlib.suppress(orjson.JSONDecodeError):
-                self._dispatch(orjson.loads(line))
-
-    def _dispatch(self, message: Json) -> None:
+    def _take(self, message: Json) -> bool:
+        """Codex's own requests and notifications. Its ids are apart from ours."""
         if "method" not in message:
-            self._waiting.pop(message["id"]).set_result(message)
-        elif "id" in message:
-            self._send({"id": message["id"], "error": {"code": -32601, "message": "No user is present."}})
+            return False
+        if "id" in message:
+            self._lines.send(
+                {"id": message["id"], "error": {"code": -32601, "message": "No user is present."}}
+            )
         else:
-            self.notifications.append(message)
-            del self.notifications[:-2000]
             for listener in list(self._listeners):
                 listener(message)
+        return True

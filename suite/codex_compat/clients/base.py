@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol
 
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.results.model import Transport
+from codex_compat.results.model import ClientKind, Transport
 from codex_compat.sandbox.core import Sandbox
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import Json
@@ -79,6 +79,8 @@ class Turn:
 
 
 class Client(ABC):
+    name: ClientKind
+
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         self._tasks: list[asyncio.Task[None]] = []
@@ -125,7 +127,8 @@ class RunningTurn:
                 if self._task.done():
                     await self.finish()
                     raise Broken(
-                        f"{missing}: the turn ended first, as {self.turn.status}. {self.turn.error}".strip()
+                        f"{missing}: the turn ended first, as {self.turn.status}. {self.turn.error}".strip(),
+                        code="request-failed",
                     )
                 self.turn.changed.clear()
                 await self.turn.changed.wait()
@@ -177,7 +180,10 @@ class Thread(ABC):
     async def compact(self) -> Turn:
         turn = self._require(await self.try_compact(), "The compaction")
         if turn.compactions != 1:
-            raise Broken(f"One compaction was asked for, but the client got {turn.compactions}.")
+            raise Broken(
+                f"One compaction was asked for, but the client got {turn.compactions}.",
+                code="compaction-miscounted",
+            )
         return turn
 
     async def try_compact(self) -> Turn:
@@ -217,5 +223,6 @@ class Thread(ABC):
         if isinstance(self.via, Provider):
             raise HarnessError(f"{what} failed with no gateway in the way: {turn.error}")
         raise Broken(
-            f"{what} {'failed' if turn.status == 'failed' else 'was interrupted'}: {turn.error[:600]}"
+            f"{what} {'failed' if turn.status == 'failed' else 'was interrupted'}: {turn.error[:600]}",
+            code="request-failed",
         )

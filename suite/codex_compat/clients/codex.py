@@ -14,7 +14,7 @@ from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread,
 from codex_compat.clients.codex_setup import KEY_VARIABLE, CodexOptions, app_server_command, synthetic_login
 from codex_compat.clients.native_history import NativeHistory
 from codex_compat.errors import HarnessError
-from codex_compat.subjects.subject import scrubbed_environment
+from codex_compat.sandbox.variables import scrubbed_environment
 from codex_compat_upstream.replies import TOOL_RUNS_FILE, Json
 
 QUIT_SECONDS = 10
@@ -24,6 +24,8 @@ _bundled_dumps: dict[Path, str] = {}
 
 class Codex(Client):
     """Threads that go the same way with the same options share one process."""
+
+    name = "codex"
 
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)

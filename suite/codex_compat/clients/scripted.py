@@ -56,6 +56,8 @@ def request_body(model: str, thread_id: str, items: Sequence[Json], instructions
 
 
 class Scripted(Client):
+    name = "scripted"
+
     def __init__(self, stage: Stage) -> None:
         super().__init__(stage)
         self._threads: list[ScriptedThread] = []

@@ -10,11 +10,11 @@ import aiohttp
 import orjson
 
 from codex_compat.recording.compression import compress_like_codex
+from codex_compat.recording.events import ENDINGS, Answered, object_in
 from codex_compat.recording.recorder import MAX_ANSWER_BYTES
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat.sandbox.network import Network
 
-ENDINGS = ("response.completed", "response.failed", "response.incomplete")
 MAX_EVENTS = 100_000
 
 Socket = aiohttp.ClientWebSocketResponse[Any]
@@ -22,56 +22,13 @@ Watcher = Callable[[Json], None]
 
 
 @dataclass
-class Answer:
+class Answer(Answered):
     """What came back for one request. An error frame counts as its status; 0 means no answer."""
 
     status: int = 0
     headers: dict[str, str] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
-    # The body where it is no stream, or how the connection broke.
     text: str = ""
-
-    @property
-    def json(self) -> Json:
-        with contextlib.suppress(orjson.JSONDecodeError):
-            return object_in(orjson.loads(self.text))
-        return {}
-
-    @property
-    def ending(self) -> Json:
-        return next((event for event in self.events if event["type"] in ENDINGS), {})
-
-    @property
-    def completed(self) -> bool:
-        return self.ending.get("type") == "response.completed" and isinstance(self.response.get("id"), str)
-
-    @property
-    def response(self) -> Json:
-        return object_in(self.ending, "response")
-
-    @property
-    def items(self) -> list[Json]:
-        """Codex takes items from these events alone."""
-        return [
-            object_in(event, "item") for event in self.events if event["type"] == "response.output_item.done"
-        ]
-
-    @property
-    def error(self) -> Json:
-        frames = (object_in(event, "error") for event in self.events if event["type"] == "error")
-        return object_in(self.response, "error") or next(frames, {}) or object_in(self.json, "error")
-
-    def __str__(self) -> str:
-        last = f"last event {self.events[-1]['type']}" if self.events else ""
-        cause = str(self.error.get("message") or self.text)[:400]
-        return ", ".join(filter(None, (f"status {self.status}" if self.status else "no answer", last, cause)))
-
-
-def object_in(value: Any, *keys: str) -> Json:
-    """The object under these keys, or an empty one: a subject may put anything anywhere."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 async def request(

@@ -1,22 +1,20 @@
 """The checks, in the order in which a run depends on them."""
 
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
-
-import pytest
 
 from codex_compat.doctor import advice, probes
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.loading import load_target
-from codex_compat.results.model import Transport
-from codex_compat.runner.declaration import Case
-from codex_compat.scenario.environment import Bench, open_bench
+from codex_compat.results.model import Result, Transport
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.environment import Environment, open_environment
 from codex_compat.scenario.options import RunOptions
-from codex_compat.scenario.scenario import Scenario
+from codex_compat.scenario.play import Story, prepared
+from codex_compat.scenario.traffic import Traffic
 
-Probe = Callable[[Scenario], Awaitable[None]]
 Standing = Literal["ok", "fix", "note"]
 
 STOP_SECONDS = 5
@@ -46,77 +44,84 @@ class Checkup:
             profile = load_target(self._options.target, self._options.variant).profile
             self._found("ok", check, profile.name)
             check = "set-up"
-            async with open_bench(self._options) as bench:
+            async with open_environment(self._options) as environment:
                 backend = profile.isolation(self._options.isolation)
                 self._found("ok", "isolation", f"{backend}: no route out, and the canary was not reached")
                 if not profile.subject_isolated:
                     self._found("note", "isolation", "An attached gateway runs outside the sandbox.")
-                await self._examine(bench)
+                await self._examine(environment)
         except HarnessError as error:
             self._found("fix", check, str(error))
 
-    async def _examine(self, bench: Bench) -> None:
+    async def _examine(self, environment: Environment) -> None:
         try:
-            await bench.lease()
+            await environment.prepare()
         except HarnessError as error:
-            return self._found("fix", "start", str(error), advice.on_start(bench.profile, str(error)))
-        self._found("ok", "start", f"{bench.build.title if bench.build else bench.profile.name} is ready")
-        if not await self._check(bench, "Codex", probes.codex_alone, f"{bench.codex_version} takes a turn"):
+            return self._found("fix", "start", str(error), advice.on_start(environment.profile, str(error)))
+        self._found(
+            "ok",
+            "start",
+            f"{environment.keeper.build.title if environment.keeper.build else environment.profile.name} is ready",
+        )
+        if not await self._check(
+            environment, "Codex", probes.codex_alone, f"{environment.codex_version} takes a turn"
+        ):
             return None
-        if bench.profile.kind == "host":
-            await self._check(bench, "turn", probes.host_turn, "the host reached the provider through Codex")
-        elif await self._check(bench, "turn", probes.turn, "Codex got the official provider's answer"):
-            await self._check(bench, "switch", probes.switch, "the next turn went to the relay")
-            await self._compare_capabilities(bench)
-        return await self._check_stop(bench)
+        if environment.profile.kind == "host":
+            await self._check(
+                environment, "turn", probes.host_turn, "the host reached the provider through Codex"
+            )
+        elif await self._check(environment, "turn", probes.turn, "Codex got the official provider's answer"):
+            await self._check(environment, "switch", probes.switch, "the next turn went to the relay")
+            await self._compare_capabilities(environment)
+        return await self._check_stop(environment)
 
-    async def _check(self, bench: Bench, check: str, probe: Probe, success: str) -> bool:
-        try:
-            failure = await _play(bench, probe)
-        except pytest.skip.Exception as skipped:
-            self._found("note", check, str(skipped))
-            return False
-        remedy = ""
-        if failure and probe in (probes.turn, probes.switch):
-            exchanges = [exchange for each in bench.providers.values() for exchange in each.exchanges]
-            remedy = advice.on_turn(bench.subject.current.name, failure[1].gateway.calls, exchanges)
-        self._found("fix" if failure else "ok", check, failure[0] if failure else success, remedy)
-        return not failure
+    async def _check(self, environment: Environment, check: str, probe: Story, success: str) -> bool:
+        result, traffic = await _play(environment, probe)
+        if result.verdict == "pass":
+            self._found("ok", check, success)
+        elif result.verdict == "not-run":
+            self._found("note", check, result.message)
+        elif probe in (probes.turn, probes.switch):
+            remedy = advice.on_turn(environment.subject.current.name, traffic.calls, traffic.exchanges)
+            self._found("fix", check, result.message, remedy)
+        else:
+            self._found("fix", check, result.message)
+        return result.verdict == "pass"
 
-    async def _compare_capabilities(self, bench: Bench) -> None:
-        claimed, working = bench.profile.capabilities, []
+    async def _compare_capabilities(self, environment: Environment) -> None:
+        claimed, working = environment.profile.capabilities, []
         for name, probe in probes.CAPABILITY_PROBES.items():
-            failure = await _play(bench, probe, "websocket" if name == "websocket" else "http")
-            if not failure:
+            result, _ = await _play(environment, probe, "websocket" if name == "websocket" else "http")
+            if result.verdict == "pass":
                 working.append(name)
             elif name in claimed:
-                self._found("fix", name, failure[0], "Mend that, or take it out of `capabilities`.")
+                self._found("fix", name, result.message, "Mend that, or take it out of `capabilities`.")
         self._found("ok", "capabilities", f"seen working: {', '.join(working) or 'none'}")
         if unclaimed := [name for name in working if name not in claimed]:
             line = f"capabilities = {json.dumps([*claimed, *unclaimed])}"
             self._found("note", "capabilities", "`verify` tests only what is claimed. You can claim:", line)
 
-    async def _check_stop(self, bench: Bench) -> None:
-        if process := bench.subject.process:
-            await bench.subject.stop(STOP_SECONDS)
+    async def _check_stop(self, environment: Environment) -> None:
+        if process := environment.subject.process:
+            await environment.subject.stop(STOP_SECONDS)
             if await process.wait() in (-9, 137):
-                how = "the end of its input" if bench.profile.stop == "eof" else "SIGTERM"
+                how = "the end of its input" if environment.profile.stop == "eof" else "SIGTERM"
                 cost = f"It is killed instead, so each restart takes {STOP_SECONDS} s longer."
                 self._found("note", "stop", f"It did not end on {how}.", cost)
             else:
                 self._found("ok", "stop", "it ended when asked")
 
 
-async def _play(bench: Bench, probe: Probe, transport: Transport = "http") -> tuple[str, Scenario] | None:
-    """Why the probe failed, if it did."""
-    await bench.lease()
-    scenario = Scenario(Case("DOCTOR.probe", "", bench.profile.kind, (), "codex", transport), bench)
-    try:
-        await scenario.play(lambda: probe(scenario), {})
-    except Exception:
-        if scenario.findings is None:
-            raise
-        return scenario.findings.result.message, scenario
-    finally:
-        await scenario.close()
-    return None
+async def _play(
+    environment: Environment, probe: Story, transport: Transport = "http"
+) -> tuple[Result, Traffic]:
+    reaches_provider = probe not in (probes.codex_alone, probes.basic_catalog)
+    case = Case(
+        "DOCTOR.probe",
+        subject_kind=environment.profile.kind,
+        transport=transport,
+        reaches_provider=reaches_provider,
+    )
+    async with prepared(environment, case) as playing:
+        return (await playing.judge(probe)).result, playing.traffic

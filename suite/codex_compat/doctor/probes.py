@@ -2,7 +2,6 @@
 
 from codex_compat.clients.base import Thread
 from codex_compat.errors import Broken
-from codex_compat.hosts.host import lease_host
 from codex_compat.profiles.loading import restarts_to_switch
 from codex_compat.scenario.checks import assert_knows, assert_never_saw
 from codex_compat.scenario.scenario import Scenario
@@ -17,7 +16,7 @@ async def _answered(thread: Thread, provider: Provider) -> None:
 
 
 async def codex_alone(scenario: Scenario) -> None:
-    official = scenario.bench.providers["official"]
+    official = scenario.official
     await _answered(await scenario.codex.start_thread(via=official), official)
 
 
@@ -26,16 +25,15 @@ async def turn(scenario: Scenario) -> None:
 
 
 async def switch(scenario: Scenario) -> None:
-    official, relay = scenario.bench.providers.values()
+    official, relay = scenario.providers
     await scenario.gateway.switch_to(relay)
     await turn(scenario)
     assert_never_saw(official, ["ASK-1"])
 
 
 async def host_turn(scenario: Scenario) -> None:
-    async with lease_host(scenario) as host:
-        await (await host.conversation()).turn("ASK-1")
-    assert_knows(scenario.bench.providers["official"], ["ASK-1"])
+    await (await scenario.host.conversation()).turn("ASK-1")
+    assert_knows(scenario.official, ["ASK-1"])
 
 
 async def zstd(scenario: Scenario) -> None:
@@ -56,7 +54,7 @@ async def compact_endpoint(scenario: Scenario) -> None:
 
 
 async def hot_switch(scenario: Scenario) -> None:
-    if restarts_to_switch(scenario.bench.profile):
+    if restarts_to_switch(scenario.gateway.profile):
         raise Broken("The profile has no `switch` steps that leave the gateway running.")
     await switch(scenario)
 

@@ -1,8 +1,6 @@
 """A gateway that already runs on this machine. The suite neither starts, stops nor isolates it."""
 
-import pytest
-
-from codex_compat.errors import Broken, HarnessError
+from codex_compat.errors import Broken, CannotPlay, HarnessError
 from codex_compat.subjects.subject import Subject
 from codex_compat_upstream.provider import Provider
 
@@ -34,11 +32,11 @@ class AttachedSubject(Subject):
         await self.stop()
 
     async def stop(self, grace: float = 5) -> None:
-        pytest.skip("This contract stops the gateway, which the suite cannot do to an attached one.")
+        raise CannotPlay("This contract stops the gateway, which the suite cannot do to an attached one.")
 
     async def switch_to(self, provider: Provider) -> None:
         if provider is not self.current and not self.profile.switch:
-            pytest.skip(
+            raise CannotPlay(
                 "This contract switches provider, for which an attached gateway needs `switch` steps."
             )
         await super().switch_to(provider)

@@ -1,12 +1,14 @@
-"""What is noted of each request to a real provider."""
+"""Noting what passes to and from a real provider, in the journal of its synthetic stand-in."""
 
-import time
-from dataclasses import dataclass, field
-from typing import Any
+import contextlib
 
-from codex_compat.clients.wire import object_in
+import orjson
+
+from codex_compat.recording.events import ENDINGS, object_in
 from codex_compat.recording.sse import Json
-from codex_compat.results.model import Transport
+from codex_compat_upstream.journal import Chain, Exchange
+from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.replies import Rejection
 from codex_compat_upstream.responses.items import COMPACTIONS
 
 # Statuses that speak of the account or the service, not of what the gateway made of a request.
@@ -16,44 +18,49 @@ OUTAGE_CODES = frozenset(
 )
 
 
+def note_request(stand_in: Provider, exchange: Exchange, body: Json) -> None:
+    """The stand-in only reads it. Whether it is acceptable is for the real provider to say."""
+    exchange.body = body
+    with contextlib.suppress(Rejection):
+        stand_in.protocol.parse(exchange)
+    for earlier in stand_in.journal:
+        if exchange.anchor and earlier.response_id == exchange.anchor and earlier.chain:
+            exchange.earlier = earlier.chain
+    exchange.chain = Chain(exchange.earlier, exchange.given, exchange.output, 0)
+
+
+def note_event(exchange: Exchange, event: Json) -> None:
+    exchange.events.append(event)
+    response = object_in(event, "response")
+    exchange.response_id = str(response.get("id") or exchange.response_id)
+    if event["type"] == "response.output_item.done":
+        exchange.output.append(object_in(event, "item"))
+    if error := object_in(event, "error") or object_in(response, "error"):
+        status = event["status"] if isinstance(event.get("status"), int) else 200
+        note_failure(exchange, status, str(error.get("message")), str(error.get("code")))
+    elif event["type"] in ENDINGS:
+        exchange.end("completed" if event["type"] == "response.completed" else "broken")
+
+
+def note_failure(exchange: Exchange, status: int, message: str, code: str | None = None) -> None:
+    exchange.rejection = Rejection(status, message[:600], code)
+    exchange.settle()
+
+
 def holds_seal(body: Json) -> bool:
     given = body.get("input")
-    items = given if isinstance(given, list) else []
-    return any(isinstance(item, dict) and str(item.get("type")) in COMPACTIONS for item in items)
+    return any(
+        str(object_in(item).get("type")) in COMPACTIONS for item in (given if isinstance(given, list) else [])
+    )
 
 
-@dataclass(eq=False)
-class ForwardedRequest:
-    """An HTTP request, an upgrade or a WebSocket frame, with its answer."""
+def input_text(exchange: Exchange) -> str:
+    return orjson.dumps(exchange.body.get("input", "")).decode()
 
-    provider: str
-    transport: Transport
-    path: str
-    request: str = ""
-    sealed: bool = False
-    status: int = 0
-    completed: bool = False
-    error: str = ""
-    error_code: str = ""
-    at: float = field(default_factory=time.monotonic)
-    ended_at: float = 0
 
-    @property
-    def outage(self) -> bool:
-        return self.status in OUTAGES or self.error_code in OUTAGE_CODES
+def met_outage(exchange: Exchange) -> bool:
+    return bool((error := exchange.rejection) and (error.status in OUTAGES or error.code in OUTAGE_CODES))
 
-    @property
-    def outcome(self) -> str:
-        return "completed" if self.completed else f"{self.status or 'no answer'} {self.error}".strip()
 
-    def note(self, event: Json) -> None:
-        self.ended_at = time.monotonic()
-        self.completed |= event["type"] == "response.completed"
-        if error := object_in(event, "error") or object_in(object_in(event, "response"), "error"):
-            self.error, self.error_code = str(error.get("message"))[:600], str(error.get("code"))
-            self.status = event["status"] if isinstance(event.get("status"), int) else self.status
-
-    def as_json(self) -> dict[str, Any]:
-        """No header and no answer is kept, since a real provider's name the account."""
-        names = ("provider", "transport", "path", "sealed", "outcome", "request")
-        return {name: getattr(self, name) for name in names}
+def ending(exchange: Exchange) -> str:
+    return f"{error.status} {error.message}" if (error := exchange.rejection) else exchange.outcome

@@ -7,21 +7,19 @@ import asyncio
 import contextlib
 import socket
 import ssl
-import time
 import urllib.request
 from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
-import orjson
 from aiohttp import web
 
-from codex_compat.clients.wire import object_in
 from codex_compat.live.accounts import ACCOUNT_HEADER, Account, is_loopback
-from codex_compat.live.forwarded import ForwardedRequest, holds_seal
-from codex_compat.recording.calls import json_object
+from codex_compat.live.forwarded import note_event, note_failure, note_request
 from codex_compat.recording.compression import decoded
+from codex_compat.recording.events import json_object, object_in
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat_upstream.ids import ID_SIGNATURE
+from codex_compat_upstream.journal import Exchange, Transport
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.responses.items import CALLS
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES
@@ -48,17 +46,24 @@ class CutOff(Exception):
 
 
 class Forwarder:
-    def __init__(self, stand_in: Provider, account: Account, forwarded: list[ForwardedRequest]) -> None:
-        self._stand_in = stand_in
+    _stand_in: Provider
+
+    def __init__(self, account: Account) -> None:
         self._account = account
-        self._forwarded = forwarded
         self._requests = 0
+        self._objection: str | None = None
         self.met_synthetic = False
-        # Why the forwarder itself ended an exchange, which leaves the case unjudged.
-        self.objection: str | None = None
+
+    def take_objection(self) -> str | None:
+        """Why the forwarder itself ended an exchange since the last call, which leaves the case unjudged."""
+        objection, self._objection = self._objection, None
+        return objection
 
     @contextlib.asynccontextmanager
-    async def serving(self, listener: socket.socket, tls: ssl.SSLContext | None) -> AsyncIterator[None]:
+    async def serving(
+        self, stand_in: Provider, listener: socket.socket, tls: ssl.SSLContext | None
+    ) -> AsyncIterator[None]:
+        self._stand_in = stand_in
         host, port = listener.getsockname()[:2]
         self._stand_in.origin = self._stand_in.origin or f"{'https' if tls else 'http'}://{host}:{port}"
         async with self._session() as session:
@@ -110,48 +115,62 @@ class Forwarder:
             for name, value in request.headers.items()
             if name.lower() not in unsent and not name.lower().startswith("sec-websocket-")
         } | self._account.headers
-        upgrade = (request.method, path) == ("GET", "/responses")
-        noted = ForwardedRequest(self._stand_in.name, "websocket" if upgrade else "http", path)
+        exchange = self._begin(request, "http")
         try:
-            self._admit(noted)
-            if upgrade:
+            self._admit(exchange)
+            if exchange.purpose == "upgrade":
                 async with session.ws_connect(url, headers=headers, max_msg_size=MAX_LINE_BYTES) as provider:
-                    return await self._converse(request, provider, noted)
+                    return await self._converse(request, provider, exchange)
             raw = await request.clone(client_max_size=MAX_REQUEST_BYTES).read()
-            _note_request(noted, json_object(decoded(raw, headers)))
+            if exchange.asks_model:
+                note_request(self._stand_in, exchange, json_object(decoded(raw, headers)))
             async with session.request(request.method, url, headers=headers, data=raw or None) as answer:
-                return await self._pass_answer(request, answer, noted)
+                return await self._pass_answer(request, answer, exchange)
         except aiohttp.WSServerHandshakeError as refused:
-            noted.status, noted.error = refused.status, "The WebSocket upgrade was refused."
+            status, message = refused.status, "The WebSocket upgrade was refused."
         except (aiohttp.ClientError, TimeoutError) as error:
             cause = getattr(error, "os_error", error)
-            noted.status, noted.error = 502, self._hidden(f"{url.host} could not be used: {cause}")
+            status, message = 502, self._hidden(f"{url.host} could not be used: {cause}")
         except CutOff as objection:
-            noted.status, noted.error = 400, str(objection)
-        noted.ended_at = time.monotonic()
-        return _refusal(noted.status, noted.error)
+            status, message = 400, str(objection)
+        note_failure(exchange, status, message)
+        return _refusal(status, message)
 
-    def _admit(self, noted: ForwardedRequest) -> None:
+    def _begin(self, request: web.BaseRequest, transport: Transport) -> Exchange:
+        return self._stand_in.begin(
+            transport, request.method, request.path, request.headers, request.query_string
+        )
+
+    def _admit(self, exchange: Exchange) -> None:
         self._requests += 1
         if self._requests > MAX_REQUESTS:
-            self._object(f"The run reached its limit of {MAX_REQUESTS} requests to '{noted.provider}'.")
-        self._forwarded.append(noted)
+            self._object(f"The run reached its limit of {MAX_REQUESTS} requests to '{exchange.provider}'.")
+        self._stand_in.journal.add(exchange)
 
     def _object(self, cause: str) -> None:
-        self.objection = cause
+        self._objection = cause
         raise CutOff(cause)
 
     async def _pass_answer(
-        self, request: web.BaseRequest, answer: aiohttp.ClientResponse, noted: ForwardedRequest
+        self, request: web.BaseRequest, answer: aiohttp.ClientResponse, exchange: Exchange
     ) -> web.StreamResponse:
-        noted.status, headers = answer.status, self._returned(answer.headers)
+        headers = self._returned(answer.headers)
+        exchange.status, exchange.answer_headers = (
+            answer.status,
+            {name.lower(): it for name, it in headers.items()},
+        )
         if answer.status != 200 or answer.content_type == "application/json":
             text = self._hidden(await answer.text(errors="replace"))
-            noted.error = "" if answer.status == 200 else text[:600]
-            kind = "response.completed" if answer.status == 200 else "error"
             # A stream may be mislabelled as JSON.
-            events = SseReader().feed(text.encode()) or [{"type": kind, "response": json_object(text)}]
-            self._inspect(events, text, noted)
+            if events := SseReader().feed(text.encode()):
+                self._inspect(events, text, exchange)
+            else:
+                exchange.answer_body = json_object(text)
+                self._refuse_tool_calls({"response": exchange.answer_body})
+            self.met_synthetic |= ID_SIGNATURE in text
+            if answer.status != 200:
+                note_failure(exchange, answer.status, text)
+            exchange.settle()
             return web.Response(status=answer.status, headers=headers, body=text.encode())
         response, reader = web.StreamResponse(headers=headers), SseReader()
         await response.prepare(request)
@@ -160,16 +179,17 @@ class Forwarder:
                 # Whole lines, so that no credential is split between two pieces.
                 async for line in answer.content:
                     text = self._hidden(line.decode(errors="replace"))
-                    self._inspect(reader.feed(text.encode()), text, noted)
+                    self._inspect(reader.feed(text.encode()), text, exchange)
                     await response.write(text.encode())
             except aiohttp.ClientPayloadError:
-                noted.status, noted.error = 502, "The stream broke off."
+                note_failure(exchange, 502, "The stream broke off.")
         return response
 
     async def _converse(
-        self, request: web.BaseRequest, provider: aiohttp.ClientWebSocketResponse, upgrade: ForwardedRequest
+        self, request: web.BaseRequest, provider: aiohttp.ClientWebSocketResponse, upgrade: Exchange
     ) -> web.WebSocketResponse:
-        upgrade.status, upgrade.ended_at = 101, time.monotonic()
+        upgrade.status = 101
+        upgrade.settle()
         gateway = web.WebSocketResponse(max_msg_size=MAX_REQUEST_BYTES, timeout=1)
         await gateway.prepare(request)
         current = upgrade
@@ -180,9 +200,11 @@ class Forwarder:
                 if frame.type is not aiohttp.WSMsgType.TEXT:
                     return
                 if (body := json_object(frame.data)).get("type") == "response.create":
-                    current = ForwardedRequest(upgrade.provider, "websocket", upgrade.path)
-                    self._admit(current)
-                    _note_request(current, body)
+                    self._admit(current := self._begin(request, "websocket"))
+                    note_request(self._stand_in, current, body)
+                    current.status = 101
+                else:
+                    current.frames.append(body)
                 await provider.send_str(frame.data)
 
         async def inward() -> None:
@@ -203,15 +225,20 @@ class Forwarder:
         await gateway.close()
         return gateway
 
-    def _inspect(self, events: list[Json], text: str, noted: ForwardedRequest) -> None:
+    def _inspect(self, events: list[Json], text: str, exchange: Exchange) -> None:
         self.met_synthetic |= ID_SIGNATURE in text
         for event in events:
-            output = object_in(event, "response").get("output")
-            items = [object_in(event, "item"), *(output if isinstance(output, list) else ())]
-            # A tool could read the user's files, and the provider would get what it read.
-            if any(isinstance(item, dict) and str(item.get("type")) in CALLS for item in items):
-                self._object(f"The model of '{noted.provider}' called a tool, which a live run never allows.")
-            noted.note(event)
+            self._refuse_tool_calls(event)
+            note_event(exchange, event)
+
+    def _refuse_tool_calls(self, event: Json) -> None:
+        """A tool could read the user's files, and the provider would get what it read."""
+        output = object_in(event, "response").get("output")
+        items = [object_in(event, "item"), *(output if isinstance(output, list) else ())]
+        if any(str(object_in(item).get("type")) in CALLS for item in items):
+            self._object(
+                f"The model of '{self._stand_in.name}' called a tool, which a live run never allows."
+            )
 
     def _hidden(self, text: str) -> str:
         """Providers quote the key in their errors."""
@@ -221,10 +248,6 @@ class Forwarder:
 
     def _returned(self, headers: Mapping[str, str]) -> dict[str, str]:
         return {name: self._hidden(it) for name, it in headers.items() if name.lower() not in NOT_RETURNED}
-
-
-def _note_request(noted: ForwardedRequest, body: Json) -> None:
-    noted.request, noted.sealed = orjson.dumps(body.get("input", "")).decode(), holds_seal(body)
 
 
 def _refusal(status: int, message: str) -> web.Response:

@@ -2,17 +2,17 @@
 
 import secrets
 import time
-from dataclasses import dataclass, field
 from typing import Any
 
 import orjson
 
 from codex_compat.clients.base import Turn, Via
-from codex_compat.clients.codex import Codex, CodexThread
+from codex_compat.clients.codex import CodexThread
 from codex_compat.errors import Broken, HarnessError
-from codex_compat.gateways.gateway import Gateway
-from codex_compat.live.forwarded import ForwardedRequest, holds_seal
+from codex_compat.live.forwarded import holds_seal, input_text
 from codex_compat.recording.sse import Json
+from codex_compat.scenario.scenario import Scenario
+from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.provider import Provider
 
 NO_TOOLS = {
@@ -30,25 +30,30 @@ FILLER = "the and for but not you all can her was one our out day get has him hi
 LONG_PARTS = 20
 
 
-@dataclass
 class Live:
-    """What a story works with."""
+    """A scenario whose providers are real."""
 
-    codex: Codex
-    gateway: Gateway
-    official: Provider
-    relay: Provider
-    forwarded: list[ForwardedRequest]
-    login: bool
-    notes: dict[str, str] = field(default_factory=dict)
+    def __init__(self, scenario: Scenario, *, login: bool) -> None:
+        self.codex, self.gateway, self.note = scenario.codex, scenario.gateway, scenario.note
+        self.official, self.relay = scenario.providers
+        self._login = login
 
     async def start_thread(self, via: Via, **config: Any) -> CodexThread:
-        return await self.codex.start_thread(via=via, config=NO_TOOLS | config, login=self.login)
+        return await self.codex.start_thread(via=via, config=NO_TOOLS | config, login=self._login)
+
+    def exchanges(self, since: float = 0) -> list[Exchange]:
+        both = self.official.exchanges + self.relay.exchanges
+        return sorted((it for it in both if it.at >= since), key=lambda it: it.at)
+
+    def sent_to_relay(self, since: float) -> list[Exchange]:
+        return [it for it in self.relay.exchanges if it.at >= since]
 
     def answered_by(self, question: str, since: float) -> str | None:
         """The provider that last completed a request which held the question."""
-        answers = (it for it in reversed(self.forwarded) if it.at >= since and it.completed)
-        return next((it.provider for it in answers if question in it.request), None)
+        answers = (
+            it for it in reversed(self.exchanges(since)) if it.asks_model and it.outcome == "completed"
+        )
+        return next((it.provider for it in answers if question in input_text(it)), None)
 
 
 async def check_accounts(live: Live) -> None:
@@ -73,7 +78,9 @@ async def switch_after_compaction(live: Live) -> None:
     compacting = time.monotonic()
     await thread.compact()
     if live.answered_by("", compacting) != live.official.name:
-        raise Broken("Codex reported a compaction, but the official provider did not make it.")
+        raise Broken(
+            "Codex reported a compaction, but the official provider did not make it.", code="wrong-provider"
+        )
 
     switched = time.monotonic()
     await live.gateway.switch_to(live.relay)
@@ -101,16 +108,18 @@ async def long_context(live: Live, words: int) -> None:
         await _inject(thread, ("assistant", label + filler))
     since = time.monotonic()
     turn = await _answered_turn(live, live.relay, thread, QUESTION.format(what="all three labels"))
-    live.notes["words sent"] = str(words)
-    live.notes["input tokens, as reported"] = str(turn.usage.get("inputTokens", "none"))
+    live.note("words sent", str(words))
+    live.note("input tokens, as reported", str(turn.usage.get("inputTokens", "none")))
     if turn.compactions:
         raise HarnessError("Codex compacted the input first, as it is over the model's window. Send less.")
     if missing := [label for label in labels.values() if label not in "".join(turn.answers)]:
-        sent = "".join(
-            it.request for it in live.forwarded if it.at >= since and it.provider == live.relay.name
-        )
+        sent = "".join(map(input_text, live.sent_to_relay(since)))
         who = "the relay got them" if all(label in sent for label in missing) else "the gateway left them out"
-        raise Broken(f"The answer lacks {len(missing)} of the 3 labels in the long input; {who}.")
+        raise Broken(
+            f"The answer lacks {len(missing)} of the 3 labels in the long input; {who}.",
+            code="history-lost",
+            place="a long input",
+        )
 
 
 async def _recall(
@@ -127,13 +136,13 @@ async def _recall(
     question = QUESTION.format(what=what)
     turn = await _answered_turn(live, live.relay, thread, question)
     from_client = [call.body for call in live.gateway.calls if call.at >= since]
-    to_relay = [it for it in live.forwarded if it.at >= since and it.provider == live.relay.name]
+    to_relay = live.sent_to_relay(since)
     sealed = any(holds_seal(call.body) for call in live.gateway.calls)
     in_clear = max((orjson.dumps(body).decode().count(label) for body in from_client), default=0)
-    restored = max(it.request.count(label) for it in to_relay) >= max(1, in_clear + sealed)
-    sent_sealed = any(it.sealed and it.completed for it in to_relay)
-    live.notes["compaction"] = "encrypted" if sealed else "a summary in clear, made by Codex"
-    live.notes["history reached the relay"] = "in clear" if restored else "sealed" if sent_sealed else "no"
+    restored = max(input_text(it).count(label) for it in to_relay) >= max(1, in_clear + sealed)
+    sent_sealed = any(holds_seal(it.body) and it.outcome == "completed" for it in to_relay)
+    live.note("compaction", "encrypted" if sealed else "a summary in clear, made by Codex")
+    live.note("history reached the relay", "in clear" if restored else "sealed" if sent_sealed else "no")
     if sealed and in_clear and not said_since:
         raise HarnessError(f"{when}, Codex sent {what} in clear, so recalling it would prove nothing.")
     recalled = label in "".join(turn.answers)
@@ -145,7 +154,11 @@ async def _recall(
     if not sealed and not in_clear:
         raise HarnessError(f"{when}, Codex's own summary lacked {what}. Run again.")
     how = "got only the encrypted item, and its model did not know" if sent_sealed else "never got"
-    raise Broken(f"{when}, the turn completed, but the relay {how} {what} from the compacted history.")
+    raise Broken(
+        f"{when}, the turn completed, but the relay {how} {what} from the compacted history.",
+        code="history-lost",
+        place=what,
+    )
 
 
 async def _answered_turn(live: Live, provider: Provider, thread: CodexThread, text: str) -> Turn:
@@ -153,14 +166,14 @@ async def _answered_turn(live: Live, provider: Provider, thread: CodexThread, te
     turn = await thread.turn(text)
     if (answerer := live.answered_by(text, since)) != provider.name:
         by = f"'{answerer}'" if answerer else "neither provider"
-        raise Broken(f"A turn for '{provider.name}' was answered by {by}.")
+        raise Broken(f"A turn for '{provider.name}' was answered by {by}.", code="wrong-provider")
     return turn
 
 
 async def _turn_trace_on(live: Live) -> None:
     if live.gateway.claims("trace"):
         await live.gateway.trace.turn_on()
-    live.notes["trace"] = "on" if live.gateway.claims("trace") else "not claimed, so not checked"
+    live.note("trace", "on" if live.gateway.claims("trace") else "not claimed, so not checked")
 
 
 async def _check_trace(live: Live, provider: Provider, question: str) -> None:
@@ -170,7 +183,10 @@ async def _check_trace(live: Live, provider: Provider, question: str) -> None:
     await live.gateway.trace.record_of(question)
     records = (record for record in await live.gateway.trace.records() if question in record.client_request)
     if (named := sorted({name for record in records for name in record.providers})) != [provider.name]:
-        raise Broken(f"'{provider.name}' answered a turn, but Trace names {' and '.join(named) or 'nobody'}.")
+        raise Broken(
+            f"'{provider.name}' answered a turn, but Trace names {' and '.join(named) or 'nobody'}.",
+            code="trace-wrong",
+        )
 
 
 async def _inject(thread: CodexThread, *messages: tuple[str, str]) -> None:

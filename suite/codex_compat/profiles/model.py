@@ -128,6 +128,9 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     def subject_isolated(self) -> bool:
         return self.attach is None
 
+    def claims(self, capability: str) -> bool:
+        return capability in self.capabilities + self.own_capabilities
+
     def isolation(self, chosen: str) -> str:
         """The back end that a run really uses: an image can join only a container's network."""
         return "docker" if self.image else chosen

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import h11
-import orjson
 from wsproto.connection import Connection, ConnectionType
 from wsproto.events import TextMessage
 from wsproto.extensions import Extension, PerMessageDeflate
 
 from codex_compat.recording.compression import decoded
+from codex_compat.recording.events import Answered, json_object, object_in
 from codex_compat.recording.recorder import MAX_ANSWER_BYTES, MAX_RECORDED_BYTES, Recording, Stream
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat.results.model import Transport
@@ -22,7 +22,7 @@ _FRAME_STEP = 2**14
 
 
 @dataclass
-class Call:
+class Call(Answered):
     """An HTTP request or a WebSocket frame, with its answer. A status of 0 means that none came."""
 
     transport: Transport
@@ -34,7 +34,6 @@ class Call:
     status: int = 0
     answer_headers: dict[str, str] = field(default_factory=dict)
     events: list[Json] = field(default_factory=list)
-    # The answer's body, where it is no stream of events.
     text: str = ""
     answered_at: float = 0
 
@@ -42,6 +41,24 @@ class Call:
     def asks_model(self) -> bool:
         posted = self.method == "POST" and "/responses" in self.path
         return bool(posted or (self.transport == "websocket" and self.body.get("generate") is not False))
+
+    @property
+    def asks_for_turn(self) -> bool:
+        """A gateway may make a compaction by itself, but never an answer."""
+        given = self.body.get("input")
+        last = object_in(given[-1]) if isinstance(given, list) and given else {}
+        compacts = self.path.endswith("/compact") or last.get("type") == "compaction_trigger"
+        return self.asks_model and not compacts
+
+    @property
+    def outcome(self) -> str:
+        """How it ended, in words that stay the same from run to run."""
+        statuses = [event.get("status") for event in self.events if event["type"] == "error"]
+        if refusals := [
+            status for status in (self.status, *statuses) if isinstance(status, int) and status > 200
+        ]:
+            return f"status {refusals[0]}"
+        return self.ending.get("type") or ("a cut stream" if self.events else "no answer")
 
 
 def read_calls(recordings: Iterable[Recording]) -> list[Call]:
@@ -151,13 +168,6 @@ def _headers(head: Any) -> dict[str, str]:
         key = name.decode()
         joined[key] = f"{joined[key]}, {_text(value)}" if key in joined else _text(value)
     return joined
-
-
-def json_object(raw: bytes | str) -> Json:
-    with contextlib.suppress(orjson.JSONDecodeError):
-        if isinstance(value := orjson.loads(raw), dict):
-            return value
-    return {}
 
 
 def _text(raw: bytes) -> str:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from codex_compat.results.failures import Failure
+
 Verdict = Literal["pass", "fail", "known-failure", "unsupported", "not-run", "error"]
 ClientKind = Literal["codex", "scripted"]
 Transport = Literal["http", "websocket"]
@@ -35,7 +37,8 @@ class Result(Struct, frozen=True, kw_only=True):
     level: Literal["P", "R"] = "P"
     # An invariant is judged on the traffic of all other cases, so a partial run sees only part of it.
     invariant: bool = False
-    # Each distinct way in which the case failed, free of ids, ports and times.
+    failures: tuple[Failure, ...] = ()
+    # The distinct messages of those failures.
     ways: tuple[str, ...] = ()
     expected: tuple[str, ...] = ()
     seen: tuple[str, ...] = ()

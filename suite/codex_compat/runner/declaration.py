@@ -4,14 +4,17 @@ import functools
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, cast
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pytest
 
 from codex_compat.errors import HarnessError
-from codex_compat.profiles.model import Profile
-from codex_compat.results.model import ClientKind, Result, Transport, Verdict, case_label
+from codex_compat.results.model import ClientKind, Transport
+from codex_compat.scenario.case import Case
+
+if TYPE_CHECKING:
+    from codex_compat.scenario.play import Playing
 
 CONTRACT_ID = re.compile(r"[A-Z][A-Z0-9]*\.[a-z0-9]+(-[a-z0-9]+)*")
 BOTH_TRANSPORTS: tuple[Transport, ...] = ("http", "websocket")
@@ -19,67 +22,43 @@ BOTH_TRANSPORTS: tuple[Transport, ...] = ("http", "websocket")
 Story = TypeVar("Story", bound=Callable[..., Awaitable[None]])
 
 
-@dataclass(frozen=True)
-class Case:
-    contract: str
-    claim: str
-    subject_kind: Literal["gateway", "host"]
-    needs: tuple[str, ...]
-    client: ClientKind
-    transport: Transport | None
-
-    @property
-    def label(self) -> str:
-        return case_label(self.contract, self.client, self.transport)
-
-    @property
-    def key(self) -> str:
-        """The label as one word, for `-k` and for pytest's ids."""
-        return ":".join(filter(None, (self.contract, self.client, self.transport)))
-
-    def unclaimed(self, profile: Profile) -> list[str]:
-        return [need for need in self.needs if need not in profile.capabilities + profile.own_capabilities]
-
-    def result(self, verdict: Verdict, message: str = "", **more: Any) -> Result:
-        return Result(
-            contract=self.contract,
-            verdict=verdict,
-            client=self.client,
-            transport=self.transport,
-            claim=self.claim,
-            message=message,
-            **more,
-        )
-
-
 def contract(
-    contract_id: str, *, needs: Sequence[str] = (), transports: Sequence[Transport] | None = BOTH_TRANSPORTS
+    contract_id: str,
+    *,
+    needs: Sequence[str] = (),
+    transports: Sequence[Transport] | None = BOTH_TRANSPORTS,
+    rules: Sequence[str] = (),
+    reaches_provider: bool = True,
 ) -> Callable[[Story], Story]:
     """Declare a contract. The first paragraph of the function's docstring is its claim.
 
     Its fixtures choose the client: `codex`, `scripted`, or `client` for a case with each.
     `needs` are capabilities. `transports=None` is for a contract in which the transport plays no part.
+    `rules` name what it checks in a specification. A story in which the subject sends a provider nothing is an
+    error, unless `reaches_provider` is false.
     """
 
     def declare(story: Story) -> Story:
         _check(contract_id, story, needs, transports)
         signature = inspect.signature(story)
-        cases = _cases(contract_id, story, needs, transports)
+        cases = [
+            replace(case, rules=tuple(rules), reaches_provider=reaches_provider)
+            for case in _cases(contract_id, story, needs, transports)
+        ]
 
         @functools.wraps(story)
-        async def run(**fixtures: Any) -> None:
-            __tracebackhide__ = True
-            scenario = (
-                fixtures["scenario"] if "scenario" in signature.parameters else fixtures.pop("scenario")
-            )
-            await scenario.play(story, fixtures)
+        async def run(compat_playing: "Playing", **fixtures: Any) -> None:
+            from codex_compat.runner.stories import play_under_pytest
 
-        names = dict.fromkeys(["scenario", *signature.parameters])
+            __tracebackhide__ = True
+            await play_under_pytest(compat_playing, story, fixtures)
+
+        names = dict.fromkeys(["compat_playing", *signature.parameters])
         parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
         # `__test__` has pytest collect the function whatever its name, so that no contract goes unseen.
         vars(run).update(__signature__=inspect.Signature(parameters), __test__=True)
         pytest.mark.asyncio(loop_scope="session")(run)
-        pytest.mark.parametrize("scenario", cases, indirect=True, ids=[case.key for case in cases])(run)
+        pytest.mark.parametrize("compat_playing", cases, indirect=True, ids=[case.key for case in cases])(run)
         return cast(Story, run)
 
     return declare
@@ -126,5 +105,5 @@ def _cases(
 
 
 def case_of(item: pytest.Item) -> Case | None:
-    case = getattr(getattr(item, "callspec", None), "params", {}).get("scenario")
+    case = getattr(getattr(item, "callspec", None), "params", {}).get("compat_playing")
     return case if isinstance(case, Case) else None

@@ -11,8 +11,9 @@ import pytest
 
 from codex_compat.errors import HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
-from codex_compat.runner.declaration import Case, case_of
+from codex_compat.runner.declaration import case_of
 from codex_compat.runner.hooks import check_declarations
+from codex_compat.scenario.case import Case
 
 USER_FOLDER = "contracts"
 

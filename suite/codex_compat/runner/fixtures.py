@@ -1,7 +1,7 @@
 """The fixtures of a contract. plugin.py offers them only to modules that hold one."""
 
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 import pytest_asyncio
@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from codex_compat.clients.codex import Codex
     from codex_compat.clients.scripted import Scripted
     from codex_compat.gateways.gateway import Gateway
-    from codex_compat.scenario.environment import Bench
+    from codex_compat.hosts.host import Host
+    from codex_compat.scenario.environment import Environment
+    from codex_compat.scenario.play import Playing
     from codex_compat.scenario.scenario import Scenario
     from codex_compat_upstream.provider import Provider
 
@@ -19,14 +21,19 @@ scenario_fixture = pytest_asyncio.fixture(loop_scope="session")
 
 
 @scenario_fixture
-async def scenario(request: pytest.FixtureRequest, compat_bench: "Bench") -> AsyncIterator["Scenario"]:
-    """The running case, with its notes and its deadline."""
-    from codex_compat.scenario.scenario import Scenario
+async def compat_playing(
+    request: pytest.FixtureRequest, compat_environment: "Environment"
+) -> AsyncIterator["Playing"]:
+    from codex_compat.scenario.play import prepared
 
-    await compat_bench.lease()
-    playing = Scenario(request.param, compat_bench)
-    yield playing
-    await playing.close()
+    async with prepared(compat_environment, request.param) as playing:
+        yield playing
+
+
+@pytest.fixture
+def scenario(compat_playing: "Playing") -> "Scenario":
+    """The running case, with its notes and its deadline."""
+    return compat_playing.scenario
 
 
 @pytest.fixture
@@ -38,13 +45,13 @@ def gateway(scenario: "Scenario") -> "Gateway":
 @pytest.fixture
 def official(scenario: "Scenario") -> "Provider":
     """The synthetic provider that every scenario starts on."""
-    return scenario.bench.providers["official"]
+    return scenario.official
 
 
 @pytest.fixture
 def relay(scenario: "Scenario") -> "Provider":
     """The other synthetic provider, with its own key and seals."""
-    return scenario.bench.providers["relay"]
+    return scenario.relay
 
 
 @scenario_fixture
@@ -62,13 +69,10 @@ async def scripted(scenario: "Scenario") -> "Scripted":
 @scenario_fixture
 async def client(scenario: "Scenario") -> "Client":
     """Real Codex in one case, and the scripted client in another."""
-    return scenario.codex if scenario.case.client == "codex" else scenario.scripted
+    return scenario.client
 
 
-@scenario_fixture
-async def host(scenario: "Scenario") -> AsyncIterator[Any]:
+@pytest.fixture
+def host(scenario: "Scenario") -> "Host":
     """The host under test."""
-    from codex_compat.hosts.host import lease_host
-
-    async with lease_host(scenario) as leased:
-        yield leased
+    return scenario.host

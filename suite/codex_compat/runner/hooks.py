@@ -4,22 +4,20 @@ from collections import Counter
 
 import msgspec
 import pytest
-from msgspec.structs import replace
 
-from codex_compat.errors import Broken, HarnessError
-from codex_compat.profiles.capabilities import CAPABILITIES
+from codex_compat.errors import Broken, CannotGoOn, CannotPlay, HarnessError
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.terminal import printable
 from codex_compat.results.model import Result, case_label
-from codex_compat.runner.declaration import Case, case_of
-from codex_compat.scenario.findings import Findings, describe_sightings, invariant_sightings
-from codex_compat.scenario.options import RunOptions
-from codex_compat.scenario.wording import describe
+from codex_compat.runner.declaration import case_of
+from codex_compat.runner.options import options_of
+from codex_compat.scenario import verdicts
+from codex_compat.scenario.findings import Findings, invariant_sightings
 
 
 def check_declarations(items: list[pytest.Item]) -> None:
     for item in items:
-        if "compat_bench" in getattr(item, "fixturenames", ()) and not case_of(item):
+        if "compat_environment" in getattr(item, "fixturenames", ()) and not case_of(item):
             raise HarnessError(
                 f"{item.nodeid} uses codex-compat's fixtures, so it needs the @contract decorator."
             )
@@ -28,13 +26,8 @@ def check_declarations(items: list[pytest.Item]) -> None:
             raise HarnessError(f"{label} is declared {count} times. Give each contract its own id.")
 
 
-def unsupported_reason(case: Case, unclaimed: list[str]) -> str:
-    unknown = "" if unclaimed[0] in CAPABILITIES[case.subject_kind] else " in `own_capabilities`"
-    return f"The profile does not claim {', '.join(unclaimed)}{unknown}."
-
-
 def fit_to_target(config: pytest.Config, items: list[pytest.Item]) -> None:
-    options = RunOptions.of(config)
+    options = options_of(config)
     try:
         check_declarations(items)
         profile = load_target(options.target, options.variant).profile
@@ -45,32 +38,26 @@ def fit_to_target(config: pytest.Config, items: list[pytest.Item]) -> None:
             item.add_marker(
                 pytest.mark.skip(f"It is for a {case.subject_kind}, and the target is a {profile.kind}.")
             )
-        elif case and (unclaimed := case.unclaimed(profile)):
-            item.add_marker(pytest.mark.skip(f"unsupported: {unsupported_reason(case, unclaimed)}"))
+        elif case and (unsupported := verdicts.unsupported(case, profile)):
+            item.add_marker(pytest.mark.skip(f"unsupported: {unsupported.message}"))
 
 
 def attach_findings(item: pytest.Item, call: pytest.CallInfo[None], report: pytest.TestReport) -> None:
     case = case_of(item)
     if case is None:
         return
-    scenario = (getattr(item, "funcargs", None) or {}).get("scenario")
+    playing = (getattr(item, "funcargs", None) or {}).get("compat_playing")
     error = call.excinfo.value if call.excinfo else None
-    if call.when == "call" and scenario and scenario.findings:
-        findings = scenario.findings
-        if report.failed and isinstance(error, HarnessError | Broken):
-            report.longrepr = _plain_failure(findings.result)
-    elif isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
-        findings = Findings(case.result("not-run", f"Skipped: {error}"))
+    if call.when == "call" and playing and playing.findings:
+        findings = playing.findings
     elif error:
-        from codex_compat.scenario.environment import CannotGoOn
-
-        findings = Findings(case.result("error", describe(error)[1]), fatal=isinstance(error, CannotGoOn))
-        if isinstance(error, HarnessError):
-            report.longrepr = _plain_failure(findings.result)
+        skipped = isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
+        result = verdicts.judged(case, CannotPlay(str(error)) if skipped else error)
+        findings = Findings(result, fatal=isinstance(error, CannotGoOn))
     else:
         return
-    if scenario:
-        findings = replace(findings, build=scenario.bench.build, codex_version=scenario.bench.codex_version)
+    if report.failed and isinstance(error, HarnessError | Broken):
+        report.longrepr = _plain_failure(findings.result)
     vars(report)["compat_findings"] = msgspec.json.encode(findings).decode()
 
 
@@ -89,7 +76,11 @@ def decode_findings(encoded: str) -> Findings:
 
 def broken_invariants(received: list[str]) -> list[str]:
     sightings = invariant_sightings(map(decode_findings, received))
-    return [f"FAIL {case_label(*key)}\n{describe_sightings(seen)}" for key, seen in sightings.items() if seen]
+    return [
+        f"FAIL {case_label(*key)}\n{verdicts.describe_sightings(seen)}"
+        for key, seen in sightings.items()
+        if seen
+    ]
 
 
 def summary_lines(received: list[str]) -> list[str]:

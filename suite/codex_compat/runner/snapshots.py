@@ -1,6 +1,5 @@
 """Snapshots: one text file per contract, in `snapshots/` beside it, the same for every client and transport."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,9 @@ from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE
+from codex_compat.results.failures import Failure, failure
+from codex_compat.runner import internals
+from codex_compat_upstream.conversation import markers_in
 
 
 def transcript_snapshot(snapshot: SnapshotAssertion, contract_id: str) -> SnapshotAssertion:
@@ -40,20 +42,20 @@ def transcript_snapshot(snapshot: SnapshotAssertion, contract_id: str) -> Snapsh
 
     if CONTRACTS_PACKAGE in contract_file.parts:
         # A built-in snapshot is the specification; no run may rewrite it.
-        snapshot = replace(snapshot, update_snapshots=False, update_new_snapshots_only=False)
+        snapshot = internals.never_updated(snapshot)
     return snapshot.use_extension(Transcript)
 
 
 def last_comparison(snapshot: SnapshotAssertion) -> tuple[list[str], list[str]]:
     """The expected and the seen lines."""
-    for execution in reversed(snapshot.executions.values()):
+    for execution in reversed(internals.comparisons(snapshot)):
         return _lines(execution.final_data or ""), _lines(execution.asserted_data or "")
     return [], []
 
 
-def mismatch(snapshot: SnapshotAssertion) -> Exception | None:
+def mismatch(snapshot: SnapshotAssertion, contract_id: str) -> Exception | None:
     """Why the last comparison failed, if it did."""
-    last = next(reversed(snapshot.executions.values()), None)
+    last = next(reversed(internals.comparisons(snapshot)), None)
     if last is None or last.success:
         return None
     if last.exception:
@@ -65,10 +67,19 @@ def mismatch(snapshot: SnapshotAssertion) -> Exception | None:
     expected, seen = last_comparison(snapshot)
     return Broken(
         "What the subject produced differs from the contract's snapshot.",
-        ways=[f"In place of the snapshot: {' | '.join(' '.join(line.split()) for line in seen)}"],
+        failures=[_difference(contract_id, expected, seen)],
         expected=expected,
         seen=seen,
     )
+
+
+def _difference(contract_id: str, expected: list[str], seen: list[str]) -> Failure:
+    wanted, got = (" | ".join(" ".join(line.split()) for line in side) for side in (expected, seen))
+    if lost := [marker for marker in dict.fromkeys(markers_in(wanted)) if marker not in markers_in(got)]:
+        code, place = "history-lost", ", ".join(lost)
+    else:
+        code, place = "history-wrong" if markers_in(wanted) else "output-differs", contract_id
+    return failure(code, f"In place of the snapshot: {got}", place=place, sent=wanted, arrived=got)
 
 
 def _lines(text: Any) -> list[str]:

@@ -17,6 +17,7 @@ from codex_compat.sandbox import agent
 from codex_compat.sandbox.local import child_agent
 from codex_compat.sandbox.network import Network
 from codex_compat.sandbox.process import Process
+from codex_compat.sandbox.variables import library_path
 
 AGENT_SECONDS = 60
 
@@ -155,11 +156,6 @@ async def check_isolation(sandbox: Sandbox) -> None:
         except ConnectionRefusedError:
             return
     raise HarnessError("The sandbox is not isolated: it reached a listener outside.")
-
-
-def library_path() -> dict[str, str]:
-    """Some builds of Python, such as those on CI runners, do not start without it."""
-    return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
 
 
 def _private_folders() -> tuple[Path, ...]:

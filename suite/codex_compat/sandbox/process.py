@@ -26,8 +26,11 @@ class Log(asyncio.Protocol):
         self._tail = bytearray()
         self.size = 0
         self.ended = asyncio.Event()
+        # Sees every byte, before any is dropped.
+        self.listener: Callable[[bytes], None] = lambda _: None
 
     def data_received(self, data: bytes) -> None:
+        self.listener(data)
         self._tail += data
         self.size += len(data)
         del self._tail[:-LOG_BYTES]

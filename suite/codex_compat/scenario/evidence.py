@@ -1,15 +1,41 @@
 """What is kept of a failed scenario."""
 
+import shutil
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 import orjson
+from msgspec.structs import replace
 
+from codex_compat.results.model import Result
+from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.traffic import Traffic
 
 
-def write_evidence(folder: Path, traffic: Traffic, logs: Mapping[str, str], redactor: Redactor) -> None:
+def kept(
+    result: Result,
+    environment: Environment,
+    client_folder: Path,
+    traffic: Traffic,
+    client_logs: Mapping[str, str],
+    redactor: Redactor,
+) -> Result:
+    """The result, with pointers to what the run's options have kept of it."""
+    options = environment.options
+    if options.out:
+        place = f"evidence/{result.contract}/{'-'.join(filter(None, (result.client, result.transport)))}"
+        documents = _requests_alone(traffic) if environment.real_providers else _both_sides(traffic)
+        _write(Path(options.out, place), documents, {**environment.keeper.logs(), **client_logs}, redactor)
+        result = replace(result, evidence=place)
+    if options.keep:
+        copies = _copy_files(result.contract, client=client_folder, subject=environment.subject.state.parent)
+        result = replace(result, notes={**result.notes, "kept files": str(copies)})
+    return result
+
+
+def _both_sides(traffic: Traffic) -> dict[str, object]:
     exchanges = [
         {
             **exchange.as_json(),
@@ -19,9 +45,34 @@ def write_evidence(folder: Path, traffic: Traffic, logs: Mapping[str, str], reda
         }
         for exchange in sorted(traffic.exchanges + traffic.direct, key=lambda exchange: exchange.at)
     ]
-    documents = {"client.json": [vars(call) for call in traffic.calls], "providers.json": exchanges}
+    return {"client.json": [vars(call) for call in traffic.calls], "providers.json": exchanges}
+
+
+def _requests_alone(traffic: Traffic) -> dict[str, object]:
+    """No header and no answer of a real provider is kept, since they name the account."""
+    names = ("provider", "transport", "path", "purpose", "outcome", "items")
+    exchanges = sorted(traffic.exchanges + traffic.direct, key=lambda exchange: exchange.at)
+    return {"providers.json": [{name: getattr(exchange, name) for name in names} for exchange in exchanges]}
+
+
+def _write(
+    folder: Path, documents: Mapping[str, object], logs: Mapping[str, str], redactor: Redactor
+) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, document in documents.items():
         (folder / name).write_bytes(orjson.dumps(redactor.json(document), option=orjson.OPT_INDENT_2))
     for name, text in logs.items():
         (folder / name).write_text(redactor.text(text), encoding="utf-8")
+
+
+def _copy_files(contract: str, **folders: Path) -> Path:
+    """Copies, since the next case reuses the originals. They are not redacted, so they stay private."""
+
+    def special(folder: str, names: list[str]) -> list[str]:
+        paths = (Path(folder, name) for name in names)
+        return [path.name for path in paths if not (path.is_file() or path.is_dir())]
+
+    copies = Path(tempfile.mkdtemp(prefix=f"kept-{contract}-"))
+    for name, folder in folders.items():
+        shutil.copytree(folder, copies / name, symlinks=True, ignore=special)
+    return copies

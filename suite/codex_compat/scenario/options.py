@@ -1,10 +1,6 @@
-"""What a run is asked to do. The CLI passes it to pytest as options, so that xdist workers get it too."""
+"""What a run is asked to do."""
 
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import pytest
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
@@ -16,19 +12,3 @@ class RunOptions:
     keep: bool = False
     out: str | None = None
     scratch: str | None = None
-
-    @classmethod
-    def of(cls, config: "pytest.Config") -> "RunOptions":
-        given = {field.name: config.getoption(f"compat_{field.name}", None) for field in fields(cls)}
-        if not given["target"] and (configured := config.getini("compat_target")):
-            beside_ini = config.rootpath / configured
-            given["target"] = str(beside_ini) if beside_ini.is_file() else configured
-        return cls(**{name: value for name, value in given.items() if value})
-
-    def as_arguments(self) -> list[str]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return [
-            f"--compat-{name}" + ("" if value is True else f"={value}")
-            for name, value in values.items()
-            if value
-        ]

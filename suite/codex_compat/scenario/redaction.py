@@ -6,7 +6,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from codex_compat.scenario.encodings import encoded_forms
+from codex_compat.recording.encodings import encoded_forms
 from codex_compat.scenario.suspects import SHAPES
 
 MAX_TEXT = 4000

@@ -75,7 +75,7 @@ class SecretKeeper:
     def _in_new_output(self) -> Iterator[str]:
         process = self._subject.process
         for line in {
-            *self._subject.output().split("\n"),
+            *self._subject.output.text().split("\n"),
             *(process.log.text() if process else "").split("\n"),
         }:
             if hash(line) not in self._read_lines:

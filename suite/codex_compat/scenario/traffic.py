@@ -1,12 +1,12 @@
 """All that crossed the subject's two sides in one scenario."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from codex_compat.recording.calls import Call, read_calls
+from codex_compat.recording.calls import Call
 from codex_compat.results.model import Moment
-from codex_compat.scenario.environment import Bench
+from codex_compat.scenario.environment import Environment
 from codex_compat_upstream.journal import Exchange
 
 MAX_MOMENTS = 80
@@ -14,22 +14,27 @@ MAX_MOMENTS = 80
 
 @dataclass(frozen=True)
 class Traffic:
-    calls: list[Call]
+    calls: list[Call] = field(default_factory=list)
     # What providers got from the subject, and what they got straight from a client.
-    exchanges: list[Exchange]
-    direct: list[Exchange]
-    subject_output: str = ""
+    exchanges: list[Exchange] = field(default_factory=list)
+    direct: list[Exchange] = field(default_factory=list)
+    # The suite's own secrets with their names, and the names of those that the subject printed.
+    credentials: dict[str, str] = field(default_factory=dict)
+    printed_secrets: set[str] = field(default_factory=set)
+    # The story let a WebSocket case go on over HTTP.
+    fallback_allowed: bool = False
 
     @classmethod
-    def on(cls, bench: Bench) -> "Traffic":
-        direct_hosts = {urlsplit(route.base_url).netloc for route in bench.direct_routes.values()}
-        seen = [exchange for provider in bench.providers.values() for exchange in provider.journal]
-        seen.sort(key=lambda exchange: exchange.at)
+    def of(cls, environment: Environment, *, fallback_allowed: bool) -> "Traffic":
+        keeper, routes = environment.keeper, environment.providers.direct_routes.values()
+        direct_hosts, seen = {urlsplit(route.base_url).netloc for route in routes}, keeper.exchanges()
         return cls(
-            read_calls(bench.recorder.recordings),
+            keeper.calls(),
             [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
             [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
-            bench.subject.output(),
+            keeper.credentials(),
+            keeper.subject.output.take_printed_secrets(),
+            fallback_allowed,
         )
 
     def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:

@@ -1,12 +1,7 @@
-"""From an exception to a verdict, a message, and ways of failing that stay the same from run to run."""
+"""Making a text stay the same from run to run."""
 
 import re
-import traceback
 
-from codex_compat.errors import Broken, HarnessError
-from codex_compat.results.model import Verdict
-
-MAX_MESSAGE = 6000
 MAX_WAY = 400
 
 _VOLATILE = (
@@ -26,14 +21,3 @@ def steady(text: str) -> str:
     for pattern, replacement in _VOLATILE:
         text = pattern.sub(replacement, text)
     return text[:MAX_WAY].rstrip()
-
-
-def describe(error: BaseException) -> tuple[Verdict, str, tuple[str, ...]]:
-    if isinstance(error, HarnessError | OSError):
-        return "error", str(error)[:MAX_MESSAGE], ()
-    if not isinstance(error, AssertionError):
-        return "error", "".join(traceback.format_exception(error, limit=-4))[-MAX_MESSAGE:].strip(), ()
-    # pytest adds its reading of the expression, which helps only where the contract gave no message.
-    message = str(error).partition("\nassert ")[0].strip()[:MAX_MESSAGE] or "An assertion failed."
-    ways = error.ways if isinstance(error, Broken) and error.ways else message.splitlines()[:1]
-    return "fail", message, tuple(ways)

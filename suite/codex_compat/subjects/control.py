@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import re
 import signal
 from collections.abc import Sequence
@@ -10,13 +11,14 @@ from urllib.parse import urlsplit
 
 import aiohttp
 import orjson
+from jsonpointer import JsonPointerException, resolve_pointer
 
 from codex_compat.deadlines import Overdue
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.placeholders import ROLES, fill_json
 from codex_compat.profiles.steps import Http, Restart, Rpc, Run, Set, Signal, Step, Wait, Write
+from codex_compat.sandbox.json_lines import JsonLines, OutputEnded
 from codex_compat.sandbox.process import Process
-from codex_compat.subjects.rpc import RpcChannel
 from codex_compat_upstream.provider import Provider
 
 if TYPE_CHECKING:
@@ -26,18 +28,11 @@ MAX_REPLY_BYTES = 256 * 2**20
 
 
 def at_pointer(document: Any, pointer: str) -> Any:
-    """Follow a JSON Pointer (RFC 6901). Raises LookupError where it leads nowhere."""
-    if pointer and not pointer.startswith("/"):
-        raise LookupError(pointer)
-    for token in pointer.split("/")[1:]:
-        key = token.replace("~1", "/").replace("~0", "~")
-        if isinstance(document, list) and key.isdecimal():
-            document = document[int(key)]
-        elif isinstance(document, dict):
-            document = document[key]
-        else:
-            raise LookupError(pointer)
-    return document
+    """Follow a JSON Pointer. Raises LookupError where it leads nowhere."""
+    try:
+        return resolve_pointer(document, pointer)
+    except JsonPointerException:
+        raise LookupError(pointer) from None
 
 
 class Control:
@@ -45,16 +40,29 @@ class Control:
         self._subject = subject
         # A dashboard's log-in step must count for the steps after it.
         self._cookies = aiohttp.CookieJar(unsafe=True)
-        self._rpc: RpcChannel | None = None
+        self._rpc: JsonLines | None = None
+        self._rpc_ids = itertools.count(1)
 
     def attend(self, process: Process) -> None:
         if fields := self._subject.profile.rpc:
-            self._rpc = RpcChannel(process, fields)
+            self._rpc = JsonLines(process, fields.id)
 
     async def call(self, method: str, params: Any) -> Any:
         self._process()
-        assert self._rpc, "The profile has no [rpc] table."
-        return await self._rpc.call(method, params)
+        fields = self._subject.profile.rpc
+        assert self._rpc and fields, "The profile has no [rpc] table."
+        request = {**fields.extra, fields.id: str(next(self._rpc_ids)), fields.method: method}
+        try:
+            reply = await self._rpc.request(request if params is None else {**request, fields.params: params})
+        except OutputEnded:
+            cause = f"the subject closed its output without answering {method}"
+            raise Broken(cause, code="step-failed", place=method) from None
+        if reply.get(fields.error) or (fields.ok and reply.get(fields.ok) is not True):
+            refusal = str(reply.get(fields.error))[:600]
+            raise Broken(
+                f"{method} was refused: {refusal}", code="step-failed", place=method, arrived=refusal
+            )
+        return reply.get(fields.result)
 
     async def perform(
         self, steps: Sequence[Step], seconds: float, *, patient: bool = False, at_start: bool = False
@@ -80,7 +88,8 @@ class Control:
     async def _until_done(
         self, step: Step, provider: Provider, seconds: float, log_from: int, *, retry: bool
     ) -> Any:
-        name = f"The profile's {type(step).__name__.lower()} step"
+        place = f"{type(step).__name__.lower()} step"
+        name = f"The profile's {place}"
         cause, pause = "no answer", 0.002
         try:
             async with asyncio.timeout(seconds):
@@ -94,11 +103,12 @@ class Control:
                     except (Broken, aiohttp.ClientError, ConnectionError) as error:
                         cause = str(error)
                         if not retry:
-                            raise Broken(f"{name} failed: {cause}") from None
+                            raise Broken(f"{name} failed: {cause}", code="step-failed", place=place) from None
                     # Nothing signals that a port has opened, so this is the one place that polls.
                     await asyncio.sleep(pause := min(pause * 1.1, 0.1))
         except TimeoutError:
-            raise Overdue(f"{name} did not succeed within {seconds:g} s: {cause}") from None
+            late = f"{name} did not succeed within {seconds:g} s: {cause}"
+            raise Overdue(late, code="step-failed", place=place) from None
 
     async def _attempt(self, step: Step, provider: Provider, log_from: int) -> Any:
         subject = self._subject

@@ -17,11 +17,6 @@ PROGRAM_FOLDERS = ("bin", "node_modules/.bin", "usr/sbin", "usr/bin")
 
 def install_subject(target: Target) -> Path | None:
     profile = target.profile
-    if profile.driver:
-        from codex_compat.hosts.driver import driver_class
-
-        if folder := driver_class(target).install(target):
-            return folder
     if profile.install is None:
         return None
 

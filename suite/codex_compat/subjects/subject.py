@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import os
 import secrets
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -15,28 +14,18 @@ from codex_compat.profiles import placeholders
 from codex_compat.profiles.loading import restarts_to_switch
 from codex_compat.profiles.model import Target
 from codex_compat.profiles.steps import Restart, Step, Wait
-from codex_compat.sandbox.core import Sandbox, library_path
+from codex_compat.recording.encodings import encoded_forms
+from codex_compat.sandbox.core import Sandbox
 from codex_compat.sandbox.process import Process
+from codex_compat.sandbox.variables import scrubbed_environment
 from codex_compat.subjects.control import Control
 from codex_compat.subjects.install import PROGRAM_FOLDERS
+from codex_compat.subjects.output import SubjectOutput
 from codex_compat_upstream.provider import Provider
 
 
-def scrubbed_environment(home: Path, temporary: Path, programs: Sequence[str] = ()) -> dict[str, str]:
-    """Of the caller's environment only the paths to programs and libraries go in."""
-    return {
-        "PATH": os.pathsep.join([*programs, os.environ.get("PATH", os.defpath)]),
-        **library_path(),
-        "HOME": str(home),
-        "TMPDIR": str(temporary),
-        "LANG": "C.UTF-8",
-        "DO_NOT_TRACK": "1",
-        "PYTHONUNBUFFERED": "1",
-    }
-
-
 class Subject:
-    """`values` are the placeholders that the bench supplies. The state folder survives restarts."""
+    """`values` are the placeholders that come from outside. The state folder survives restarts."""
 
     def __init__(
         self,
@@ -75,8 +64,9 @@ class Subject:
         self._set_up = False
         self._make_folders()
         self._control = Control(self)
-        self._earlier_output = ""
-        self._output_mark = 0
+        self.output = SubjectOutput(
+            {form: f"key of {name}" for name, each in providers.items() for form in encoded_forms(each.key)}
+        )
 
     def _make_folders(self) -> None:
         for made in (self.state, self._home, self._temporary, self.codex_home):
@@ -186,6 +176,7 @@ class Subject:
         self.before_start()
         self.process = await self._launch()
         self.starts += 1
+        self.output.follow(self.process.log)
         self._control.attend(self.process)
         if profile.stdin is not None:
             self.process.stdin.write(self.fill(profile.stdin).encode())
@@ -234,8 +225,7 @@ class Subject:
         """A grace of 0 kills the subject outright."""
         if process := self.process:
             await process.stop(grace, by_eof=self.profile.stop == "eof")
-            self._earlier_output = self.output()[-(2**18) :]
-            self.process, self._output_mark = None, 0
+            self.process = None
 
     async def restart(self, grace: float = 5) -> None:
         await self.stop(grace)
@@ -254,14 +244,6 @@ class Subject:
     async def call(self, method: str, params: Any) -> Any:
         """One request under the profile's [rpc], with no deadline and no placeholders. A refusal is `Broken`."""
         return await self._control.call(method, params)
-
-    def mark_output(self) -> None:
-        self._earlier_output = ""
-        self._output_mark = self.process.log.size if self.process else 0
-
-    def output(self) -> str:
-        """What the subject has printed since `mark_output`."""
-        return self._earlier_output + (self.process.log.text(self._output_mark) if self.process else "")
 
     async def close(self) -> None:
         await self._tear_down()

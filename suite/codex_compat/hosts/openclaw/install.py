@@ -12,7 +12,7 @@ from codex_compat.cache import installed, run_installer
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.core import open_sandbox
 from codex_compat.sandbox.namespaces import namespaces
-from codex_compat.subjects.subject import scrubbed_environment
+from codex_compat.sandbox.variables import scrubbed_environment
 
 OLDEST_NODE = (24, 16)
 LAUNCHER = "node_modules/openclaw/openclaw.mjs"

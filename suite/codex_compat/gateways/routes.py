@@ -1,0 +1,17 @@
+"""How a client reaches a gateway."""
+
+from codex_compat.clients.base import Route
+from codex_compat.subjects.subject import Subject
+
+
+def route_of(subject: Subject) -> Route:
+    """How a client reaches the subject's current provider."""
+    profile = subject.profile
+    headers = profile.headers | profile.provider_options(subject.current.name).headers
+    return Route(
+        base_url=subject.look_up("base_url"),
+        key=subject.look_up("client_key"),
+        model=subject.look_up("model"),
+        headers=tuple((name, subject.fill(value)) for name, value in headers.items()),
+        provider_name=profile.codex_provider_name,
+    )

@@ -1,0 +1,37 @@
+"""Every use of pytest, xdist and syrupy for which they have no public way.
+
+Their versions are capped in pyproject.toml, and tests/runner/test_internals.py tries each use.
+"""
+
+from dataclasses import replace
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from syrupy.assertion import AssertionResult, SnapshotAssertion
+
+
+def offer_fixtures(collector: pytest.Collector, fixtures: ModuleType) -> None:
+    """Make a module's fixtures visible under one collector alone."""
+    collector.session._fixturemanager.parsefactories(holder=fixtures, node=collector)
+
+
+def set_ini(config: pytest.Config, name: str, value: str) -> None:
+    config._inicache[name] = value
+
+
+def stop_session(config: pytest.Config, cause: str) -> None:
+    """Start no further test, with or without xdist."""
+    manager = config.pluginmanager
+    running = manager.get_plugin("dsession") or manager.get_plugin("session")
+    vars(running).update(shouldstop=cause, _shouldstop=cause)
+
+
+def never_updated(snapshot: "SnapshotAssertion") -> "SnapshotAssertion":
+    return replace(snapshot, update_snapshots=False, update_new_snapshots_only=False)
+
+
+def comparisons(snapshot: "SnapshotAssertion") -> list["AssertionResult"]:
+    return list(snapshot.executions.values())

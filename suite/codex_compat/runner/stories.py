@@ -1,0 +1,47 @@
+"""A contract's function as a story, and the story's end as pytest's outcome."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import pytest
+from msgspec.structs import replace
+
+from codex_compat.errors import Broken, CannotPlay
+from codex_compat.runner import snapshots
+from codex_compat.scenario.play import Playing
+from codex_compat.scenario.scenario import Scenario
+
+
+async def play_under_pytest(
+    playing: Playing, function: Callable[..., Awaitable[None]], fixtures: dict[str, Any]
+) -> None:
+    __tracebackhide__ = True
+    contract = playing.scenario.case.contract
+    if (snapshot := fixtures.get("snapshot")) is not None:
+        snapshot = fixtures["snapshot"] = snapshots.transcript_snapshot(snapshot, contract)
+
+    async def story(_: Scenario) -> None:
+        __tracebackhide__ = True
+        try:
+            await function(**fixtures)
+        except pytest.fail.Exception as failure:
+            raise (CannotPlay if isinstance(failure, pytest.xfail.Exception) else Broken)(
+                str(failure)
+            ) from None
+        except pytest.skip.Exception as skipped:
+            raise CannotPlay(str(skipped)) from None
+        except AssertionError as error:
+            if snapshot is None or type(error) is not AssertionError:
+                raise
+            raise snapshots.mismatch(snapshot, contract) or error from None
+        if snapshot is not None and (mismatch := snapshots.mismatch(snapshot, contract)):
+            raise mismatch
+
+    findings = await playing.judge(story)
+    if isinstance(playing.error, CannotPlay):
+        pytest.skip(str(playing.error))
+    if playing.error:
+        raise playing.error
+    if snapshot is not None:
+        expected, seen = map(tuple, snapshots.last_comparison(snapshot))
+        playing.findings = replace(findings, result=replace(findings.result, expected=expected, seen=seen))

@@ -1,0 +1,59 @@
+"""Giving a symptom its place from the traffic, so that one hang or failed turn is not taken for another."""
+
+import re
+
+from msgspec.structs import replace
+
+from codex_compat.recording.calls import Call
+from codex_compat.results.failures import Failure
+from codex_compat.scenario.traffic import Traffic
+from codex_compat_upstream.journal import Exchange
+
+_PROVIDER_STATES = {
+    "open": "while the provider is answering",
+    "completed": "after the provider's answer completed",
+    "refused": "after the provider's refusal",
+    "broken": "after the provider's stream broke",
+    "interrupted": "after the provider was interrupted",
+    "abandoned": "after the gateway left the provider",
+}
+
+
+def located(symptom: Failure, traffic: Traffic) -> Failure:
+    if symptom.place or symptom.code not in ("hang", "request-failed"):
+        return symptom
+    unfinished = [call for call in traffic.calls if not call.completed and (call.body or call.status != 101)]
+    asked = [call for call in unfinished if call.asks_model] or unfinished
+    if not asked:
+        return symptom
+    call = max(asked, key=lambda call: call.at)
+    forwarded = [each for each in traffic.exchanges if each.at >= call.at and each.purpose != "models"]
+    exchange = next(
+        (each for each in reversed(forwarded) if each.outcome != "completed" or each.asks_model), None
+    )
+    state = _PROVIDER_STATES[exchange.outcome] if exchange else "before the provider is asked"
+    if symptom.code == "hang":
+        return replace(symptom, place=f"{state}, over {call.transport}")
+    if exchange and (rejection := exchange.rejection) and rejection.rule != "scripted":
+        where = re.sub(r"\[\d+\]", "[]", rejection.param or "")
+        return replace(
+            symptom,
+            code="refused-by-provider",
+            place=f"{rejection.rule} {where}".strip(),
+            sent=_culprit(exchange),
+            arrived=rejection.message,
+        )
+    return replace(symptom, place=f"{_kind(call)} gets {call.outcome} {state}", arrived=str(call))
+
+
+def _kind(call: Call) -> str:
+    compressed = "compressed " * ("content-encoding" in call.headers)
+    return f"a {compressed}{'turn' if call.asks_for_turn else 'compaction' if call.asks_model else 'request'}"
+
+
+def _culprit(exchange: Exchange) -> str:
+    """The item that a refusal names, out of a request of many."""
+    found = exchange.rejection and re.match(r"input\[(\d+)\]", exchange.rejection.param or "")
+    if not found or int(found[1]) >= len(exchange.items):
+        return ""
+    return f"item {int(found[1]) + 1} of {len(exchange.items)}: {exchange.items[int(found[1])]}"

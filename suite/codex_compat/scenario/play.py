@@ -1,0 +1,124 @@
+"""The one way to play a story and judge it, under `verify`, `doctor` and `live` alike."""
+
+import re
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from codex_compat.clients.base import Stage
+from codex_compat.deadlines import deadline
+from codex_compat.scenario import evidence, invariants, premises, verdicts
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.environment import Environment
+from codex_compat.scenario.findings import Findings
+from codex_compat.scenario.redaction import Redactor
+from codex_compat.scenario.scenario import Remains, Scenario
+from codex_compat.scenario.traffic import Traffic
+
+Story = Callable[[Scenario], Awaitable[None]]
+
+# A story may take this many of the profile's deadlines, on top of the time for the subject's restarts.
+DEADLINES_PER_STORY = 10
+
+_TAG = re.compile(rb"\(scenario [0-9a-f]{8}\)")
+
+
+async def play(environment: Environment, case: Case, story: Story) -> Findings:
+    async with prepared(environment, case) as playing:
+        return await playing.judge(story)
+
+
+@asynccontextmanager
+async def prepared(environment: Environment, case: Case) -> AsyncIterator["Playing"]:
+    """The first half of `play`, for a caller that needs the scenario before the story, or the traffic after."""
+    await environment.prepare()
+    playing = Playing(environment, case)
+    try:
+        yield playing
+    finally:
+        await playing.close()
+
+
+class Playing:
+    """One case, from its preparation to its findings."""
+
+    def __init__(self, environment: Environment, case: Case) -> None:
+        self._environment = environment
+        self._remains = Remains()
+        self._closed = 0
+        self._stage = Stage(
+            sandbox=environment.client_sandbox,
+            folder=Path(tempfile.mkdtemp(prefix="scenario-", dir=environment.scratch)),
+            codex=environment.codex,
+            codex_home=environment.subject.codex_home,
+            transport=case.transport or "http",
+            seconds=environment.profile.deadline_seconds,
+            tag=f"(scenario {secrets.token_hex(4)})",
+            direct_routes=environment.providers.direct_routes,
+        )
+        self.scenario = Scenario(case, environment, self._stage, self._remains)
+        # Set by `judge`.
+        self.traffic = Traffic()
+        self.error: Exception | None = None
+        self.findings: Findings | None = None
+        tag = self._stage.tag.encode()
+        for provider in self.scenario.providers:
+            provider.is_stray = lambda raw: tag not in raw and _TAG.search(raw) is not None
+
+    async def judge(self, story: Story) -> Findings:
+        environment, case, started = self._environment, self.scenario.case, time.monotonic()
+        error = await self._run(story)
+        self.traffic = traffic = Traffic.of(environment, fallback_allowed=self._stage.fallback_allowed)
+        self.error = await environment.keeper.fault(error) or error or premises.unproven(case, traffic)
+
+        redactor = Redactor(environment.users_secrets() | traffic.credentials)
+
+        def hide(text: str) -> str:
+            return redactor.text(text).replace(f" {self._stage.tag}", "")
+
+        timeline = traffic.timeline(started, environment.keeper.actions)
+        result = replace(
+            verdicts.judged(case, self.error, traffic, hide),
+            seconds=round(time.monotonic() - started, 3),
+            timeline=tuple(replace(moment, summary=hide(moment.summary)) for moment in timeline),
+            notes={name: hide(note) for name, note in self._remains.notes.items()},
+        )
+        checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
+        violations = {name: verdicts.presentable(found, hide) for name, found in checked.items()}
+        if result.verdict in ("fail", "error") or any(violations.values()) or environment.real_providers:
+            logs = {f"{client.name}.log": log for client in self._remains.clients if (log := client.log())}
+            result = evidence.kept(result, environment, self._stage.folder, traffic, logs, redactor)
+        self.findings = Findings(
+            result, violations, build=environment.keeper.build, codex_version=environment.codex_version
+        )
+        return self.findings
+
+    async def close(self) -> None:
+        await self._close_clients()
+        await self._environment.keeper.after_case(self.error, self.traffic.exchanges)
+        shutil.rmtree(self._stage.folder, ignore_errors=True)
+
+    async def _run(self, story: Story) -> Exception | None:
+        profile = self._environment.profile
+        limit = DEADLINES_PER_STORY * profile.deadline_seconds + 2 * profile.start_seconds
+        try:
+            with premises.every_step_awaited():
+                async with deadline(limit, "The scenario did not end"):
+                    await story(self.scenario)
+        except Exception as error:
+            return error
+        finally:
+            await self._close_clients()
+        return None
+
+    async def _close_clients(self) -> None:
+        while self._closed < len(self._remains.clients):
+            self._closed += 1
+            await self._remains.clients[self._closed - 1].close()
+        await self._environment.keeper.hang_up()

@@ -1,0 +1,71 @@
+"""What every story must have done before its silence counts as a pass."""
+
+import asyncio
+import contextlib
+import warnings
+from collections.abc import Iterator
+
+from codex_compat.errors import Broken, HarnessError
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.traffic import Traffic
+
+# A task that runs one of these is a step of a story. Nothing else is started under these names.
+_STEPS = ("Thread.", "CodexThread.", "ScriptedThread.", "Gateway.", "Codex.", "Scripted.", "RunningTurn.")
+
+
+@contextlib.contextmanager
+def every_step_awaited() -> Iterator[None]:
+    """A step that never ran, or that nobody waited for, makes whatever the story then found meaningless."""
+    earlier = asyncio.all_tasks()
+    failure: Exception | None = None
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.filterwarnings("always", r"coroutine .* was never awaited", RuntimeWarning)
+        try:
+            yield
+        except (AssertionError, HarnessError) as error:
+            failure = error
+    for warning in caught:
+        if "was never awaited" in str(warning.message):
+            raise HarnessError(f"The contract lacks an `await`: {warning.message}.") from None
+    if failure:
+        raise failure
+    for task in asyncio.all_tasks() - earlier:
+        name = getattr(task.get_coro(), "__qualname__", "")
+        if name.startswith(_STEPS) and "._" not in name and not task.cancelling():
+            task.cancel()
+            raise HarnessError(f"The contract lacks an `await`: it ended while {name} was still running.")
+
+
+def unproven(case: Case, traffic: Traffic) -> Exception | None:
+    """Why a story that raised nothing is no pass."""
+    if fallback := _left_websocket(case, traffic):
+        return fallback
+    if not case.reaches_provider:
+        return None
+    answered = any(call.asks_for_turn and call.completed for call in traffic.calls)
+    if answered and not any(exchange.asks_model for exchange in traffic.exchanges):
+        return Broken("The client got an answer, but no provider was asked.", code="answer-invented")
+    asked = [call for call in traffic.calls if call.asks_model]
+    if asked and not any(exchange.purpose not in ("models", "upgrade") for exchange in traffic.exchanges):
+        return HarnessError(
+            f"None of the contract's requests reached a provider, so it proves nothing. The last got: {asked[-1]}\n"
+            "If that is meant, declare it with `reaches_provider=False`."
+        )
+    if not traffic.exchanges:
+        return HarnessError(
+            "The contract never made the subject reach a provider, so it proves nothing.\n"
+            "If that is meant, declare it with `reaches_provider=False`."
+        )
+    return None
+
+
+def _left_websocket(case: Case, traffic: Traffic) -> Broken | None:
+    over_http = (call for call in traffic.calls if call.method == "POST" and call.path.endswith("/responses"))
+    if case.transport != "websocket" or traffic.fallback_allowed or not any(over_http):
+        return None
+    statuses = sorted({str(call.status or "nothing") for call in traffic.calls if "upgrade" in call.headers})
+    return Broken(
+        f"The client gave up on WebSocket and used HTTP. Upgrades got: {', '.join(statuses)}.",
+        code="websocket-abandoned",
+        place=f"upgrades got {', '.join(statuses)}",
+    )
