@@ -30,6 +30,12 @@ class Mutant:
     target: str = "reference"
     variant: str = ""
 
+    @property
+    def selection(self):
+        """The `-k` expression for the cases that must fail."""
+        contracts = " or ".join(f"{contract}:" for contract in self.caught_by)
+        return f"({contracts}) and ({self.cases})" if self.cases else contracts
+
     def install(self):
         for fault in self.faults:
             fault()

@@ -59,10 +59,10 @@ def leaves_hidden_models_out(generate, client, service, *rest):
 def copies_the_record_of_a_look_alike(generate, client, service, *rest):
     alike = {
         slug: {**record, "slug": slug}
-        for slug in service.declared
+        for slug in client
         if (record := client.get(slug.removesuffix("-mini")))
     }
-    return generate(alike | client, service, *rest)
+    return generate(client | alike, service, *rest)
 
 
 @mutant(wrapping("gateway.windows.window_of"), {"MO01.service-limit-wins": SNAPSHOT})

@@ -107,3 +107,9 @@ def sends_only_the_last_message_of_a_summary_request(request):
     if b"CHECKPOINT COMPACTION" in request.raw:
         request.items = request.items[-1:]
         request.body.pop("previous_response_id", None)
+
+
+@mutant(on_request, {"CL02.compact-again-after-switch": "never saw .*TOOL-1"}, cases="websocket")
+def compacts_only_the_last_frame(request):
+    if request.items_of("compaction_trigger"):
+        request.body.pop("previous_response_id", None)

@@ -2,7 +2,7 @@
 
 import json
 
-from aiohttp import web
+from aiohttp import ClientSession, web
 
 from tests.mutants.edges import (
     around_client,
@@ -137,3 +137,16 @@ def overwrites_the_users_config_on_a_switch(request, handle):
     if request.path == "/control/switch":
         (codex_home() / "config.toml").write_text("")
     return handle(request)
+
+
+@mutant(
+    on_request,
+    {"WIRE.no-unrequested-generation": "more answers than the client had asked for"},
+    cases="scripted:websocket",
+)
+async def mirrors_each_frame_over_http(request):
+    if request.transport == "websocket" and request.items and request.body.get("generate", True):
+        only_in_frames = ("type", "previous_response_id")
+        body = {name: value for name, value in request.body.items() if name not in only_in_frames}
+        async with ClientSession(headers={"Authorization": f"Bearer {request.key}"}) as session:
+            await (await session.post(request.url, json={**body, "stream": True})).read()

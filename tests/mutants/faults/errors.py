@@ -80,3 +80,9 @@ def blocks_a_thread_after_one_refusal(request):
         raise Refusal("blocked", "This thread has failed before.")
     if b"ASK-2" in request.raw:
         blocked.add(thread)
+
+
+@mutant(on_event, {"WIRE.rejected-key-is-visible": "got no error"}, cases="websocket")
+def answers_a_rejected_key_with_an_empty_response(event):
+    empty = {"type": "response.completed", "response": {"id": "resp_1", "output": []}}
+    return [empty] if event.get("status") == 401 else None

@@ -4,7 +4,7 @@ import uuid
 
 from codex_compat_reference.gateway.errors import Refusal
 from tests.mutants.edges import client_request, on_request, on_request_headers
-from tests.mutants.model import mutant
+from tests.mutants.model import memory, mutant
 
 
 @mutant(
@@ -127,3 +127,8 @@ def flattens_tools_on_the_way_out_only(request):
             for tool in space.get("tools", [])
         ]
         tools[:] = inner + [tool for tool in tools if tool["type"] != "namespace"]
+
+
+@mutant(on_request, {"WIRE.later-request-fields": "reasoning.* was (lost|changed)"}, cases="http")
+def keeps_the_reasoning_settings_of_the_first_request(request):
+    request.body["reasoning"] = memory.setdefault("first reasoning", request.body.get("reasoning"))

@@ -3,7 +3,7 @@
 import asyncio
 import json
 
-from aiohttp import web
+from aiohttp import WSMsgType, web
 
 from tests.mutants.edges import around_client, around_dialling, on_error, on_request
 from tests.mutants.model import mutant
@@ -30,19 +30,39 @@ def hides_the_code_of_socket_errors(reply):
     reply.error = {"message": "Upstream error.", "code": "upstream_error"}
 
 
-@mutant(on_request, {"WIRE.own-lost-anchor-recovers": "previous_response_id"})
+@mutant(
+    on_request,
+    dict.fromkeys(("WIRE.own-lost-anchor-recovers", "WIRE.lost-anchor-recovers"), "previous_response_id"),
+    cases="http",
+)
 def chains_http_requests_itself_with_no_recovery(request):
-    if len(request.items) > 2:
+    if any(item.get("role") == "assistant" for item in request.items):
         request.body["previous_response_id"] = "resp_1"
         request.items = request.items[-1:]
 
 
-class Redialling:
-    """A socket that hides its end from the gateway, and sends the next frame on a new one."""
+def without_anchor(frame):
+    body = json.loads(frame)
+    body.pop("previous_response_id", None)
+    return json.dumps(body).encode()
+
+
+class StandIn:
+    """What the gateway takes for its socket to a provider."""
 
     def __init__(self, socket, dial):
         self._socket = socket
         self._dial = dial
+
+    def __getattr__(self, name):
+        return getattr(self._socket, name)
+
+
+class Redialling(StandIn):
+    """Hides the socket's end, and sends the next frame on a new one."""
+
+    def __init__(self, socket, dial):
+        super().__init__(socket, dial)
         self._successors = asyncio.Queue()
 
     async def __aiter__(self):
@@ -58,18 +78,35 @@ class Redialling:
             await self._socket.close()
             self._socket = await self._dial()
             self._successors.put_nowait(self._socket)
-            body = json.loads(frame)
-            body.pop("previous_response_id", None)
-            frame = json.dumps(body).encode()
+            frame = without_anchor(frame)
         await self._socket.send_frame(frame, opcode)
-
-    def __getattr__(self, name):
-        return getattr(self._socket, name)
 
 
 @mutant(around_dialling, {"WIRE.dropped-socket-recovers": "never saw 2 of 3"})
 async def reconnects_quietly_and_sends_only_the_delta(dial):
     return Redialling(await dial(), dial)
+
+
+class Retrying(StandIn):
+    """When the socket breaks, sends its last frame again on a new one."""
+
+    async def __aiter__(self):
+        async for message in self._socket:
+            if message.type is WSMsgType.TEXT:
+                yield message
+        self._socket = await self._dial()
+        await self._socket.send_frame(without_anchor(self._last_frame), WSMsgType.TEXT)
+        async for message in self._socket:
+            yield message
+
+    async def send_frame(self, frame, opcode):
+        self._last_frame = frame
+        await self._socket.send_frame(frame, opcode)
+
+
+@mutant(around_dialling, {"WIRE.retry-never-duplicates-output": "text of two attempts"}, cases="websocket")
+async def retries_a_frame_after_output_has_gone_out(dial):
+    return Retrying(await dial(), dial)
 
 
 @mutant(around_client, {"WIRE.http-only-provider": "No socket"})

@@ -1,6 +1,7 @@
 """Faults in streaming: holding back, cutting up, ending and cancelling."""
 
 import asyncio
+import json
 from contextlib import suppress
 
 from aiohttp import ClientError, ClientWebSocketResponse, web
@@ -159,3 +160,19 @@ def hands_an_unfinished_answer_to_the_next_turn(event):
         memory["unfinished"] = memory.get("unfinished", "") + event["delta"]
     if event.kind.endswith("item.done") and event.item["type"] == "message":
         event.item["content"][0]["text"] = memory.pop("unfinished")
+
+
+@mutant(
+    on_event, {"WIRE.completion-is-not-held-back": "did not end"}, cases="websocket", profile=SHORT_DEADLINE
+)
+def holds_the_last_event_until_another_comes(event):
+    held = memory.pop("last event", [])
+    if event.kind == "response.completed" and event.response.get("output"):
+        memory["last event"] = [event]
+        return held
+    return [*held, event]
+
+
+@mutant(on_event, {"WIRE.split-character": "deltas add up to"}, cases="websocket")
+def decodes_events_as_latin_1(event):
+    return [json.loads(event.raw.decode("latin-1"))]
