@@ -42,6 +42,13 @@ def compat(folder, *arguments, env=None):
     return Finished(done.returncode, done.stdout, Path(folder, "out"))
 
 
+def plain_pytest(folder, *arguments):
+    command = [sys.executable, "-m", "pytest", "-q", *arguments]
+    return subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, timeout=600
+    )
+
+
 def verify(folder, *arguments, env=None):
     """`codex-compat verify` in this folder, reporting to `out` inside it."""
     return compat(folder, "verify", "--out", "out", *arguments, env=env)

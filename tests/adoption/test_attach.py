@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from codex_compat.errors import HarnessError
+from codex_compat.errors import CannotPlay, HarnessError
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.server import serving
 from tests.adoption.examples import MY_GATEWAY, example, prepared_for, save
@@ -73,7 +73,7 @@ async def test_without_switch_steps_a_switch_is_not_run(tmp_path, ports):
 
     with running_gateway(ports[0], url, key):
         async with prepared_for(tmp_path, profile_on(ports, switching=False)) as environment:
-            with pytest.raises(pytest.skip.Exception, match="needs `switch` steps"):
+            with pytest.raises(CannotPlay, match="needs `switch` steps"):
                 await environment.subject.switch_to(environment.subject.providers["relay"])
 
 

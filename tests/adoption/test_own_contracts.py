@@ -3,14 +3,13 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from tests.adoption.examples import blocks
-from tests.running import compat, verify
+from tests.running import compat, plain_pytest, verify
 
 SNAPSHOT = Path("contracts/billing/snapshots/BILLING.history-follows.txt")
 OWN = ("--target", "codex-compat.toml")
@@ -27,11 +26,6 @@ def scaffolded(tmp_path_factory):
 @pytest.fixture
 def project(scaffolded, tmp_path):
     return shutil.copytree(scaffolded, tmp_path / "my 项目")
-
-
-def plain_pytest(folder, *arguments):
-    command = [sys.executable, "-m", "pytest", "-q", *arguments]
-    return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
 
 
 def test_own_contracts_and_the_guides_run_with_the_built_in_ones(project):
@@ -73,11 +67,10 @@ def test_plain_pytest_runs_them_in_parallel_against_the_projects_profile(project
     (project / "contracts" / "test_own_capability.py").write_text("""
 from codex_compat.api import contract
 
-@contract("MY.claimed", needs=["quotas"], transports=None)
+@contract("MY.claimed", needs=["quotas"], transports=None, reaches_provider=False)
 async def test_claimed(gateway):
-    "It runs in a sandbox."
-    assert gateway.subject.profile.name == "example-gateway"
-    assert gateway.subject.sandbox.ask({"do": "routes"})["interfaces"] == []
+    "It runs against the project's gateway."
+    assert gateway.profile.name == "example-gateway"
 
 @contract("MY.unclaimed", needs=["invoices"], transports=None)
 async def test_unclaimed(gateway):
@@ -138,4 +131,5 @@ def test_theirs(client, scenario, request):
     assert done.returncode == 0, done.stdout
     assert "codex-compat" not in done.stdout.replace(sys.prefix, os.sep)
     loaded = json.loads((tmp_path / "loaded.json").read_text())
-    assert sorted(loaded) == ["codex_compat", "codex_compat.plugin", "codex_compat.profiles"]
+    light = ("plugin", "profiles", "runner", "runner.internals")
+    assert sorted(loaded) == ["codex_compat", *(f"codex_compat.{name}" for name in light)]

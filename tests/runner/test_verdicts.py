@@ -10,7 +10,7 @@ CONTRACTS = '''
 import pytest
 from codex_compat.api import HarnessError, contract, say
 
-@contract("OWN.passes", transports=None)
+@contract("OWN.passes", transports=None, reaches_provider=False)
 async def passes_under_any_name(gateway):
     """Holds."""
 
@@ -41,7 +41,7 @@ def spoils():
     yield
     raise RuntimeError("late")
 
-@contract("OWN.spoilt-afterwards", transports=None)
+@contract("OWN.spoilt-afterwards", transports=None, reaches_provider=False)
 async def test_spoilt(gateway, spoils):
     """Its teardown fails."""
 
@@ -77,6 +77,7 @@ def test_each_outcome_has_its_verdict(project, jobs):
         "OWN.needs-more": "unsupported",
     }
     assert run.status == 2
+    assert [line.split()[1] for line in run.output.splitlines() if line.startswith("PASS ")] == ["OWN.passes"]
 
 
 def test_a_failure_has_redacted_evidence_and_a_rerun_line(project):
