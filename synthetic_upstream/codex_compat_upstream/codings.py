@@ -34,3 +34,15 @@ def encoder(coding: str | None) -> Encoder:
     return lambda data, last: (
         stream.compress(data) + stream.flush(zlib.Z_FINISH if last else zlib.Z_SYNC_FLUSH)
     )
+
+
+def decode(data: bytes, coding: str | None, limit: int) -> bytes | None:
+    """At most `limit` bytes of a request body, or None if it is not in that coding."""
+    try:
+        if coding == "zstd":
+            return zstd.ZstdDecompressor().decompress(data, limit)
+        if coding in _WINDOW_BITS:
+            return zlib.decompressobj(_WINDOW_BITS[coding]).decompress(data, limit)
+    except (zstd.ZstdError, zlib.error):
+        return None
+    return data
