@@ -102,7 +102,7 @@ class Exchange:
 
     @property
     def streamed(self) -> bool:
-        return self.transport == "websocket" or bool(self.body.get("stream"))
+        return self.transport == "websocket" or (self.asks_model and bool(self.body.get("stream")))
 
     @property
     def asks_model(self) -> bool:

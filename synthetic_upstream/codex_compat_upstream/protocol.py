@@ -1,7 +1,7 @@
 """What a wire format must do for a provider. A dialect is one vendor's rules for a protocol."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import ClassVar
 
 import orjson
@@ -13,9 +13,6 @@ from codex_compat_upstream.settings import Settings
 from codex_compat_upstream.tools import Call, Tool
 
 Output = Say | Think | Call | Compact | Json
-# Whether the client itself used a name (of a field, an item type or a tool type) that the rules do not know.
-ClientSent = Callable[[str], bool]
-
 _DELTA_CHARACTERS = 16
 _MOST_DELTAS = 64
 
@@ -41,20 +38,28 @@ class Protocol(ABC):
 
     # Reading a request. Each step may raise a `Rejection`.
 
-    def key_in(self, headers: Mapping[str, str]) -> str | None:
+    def key_in(self, headers: Mapping[str, str]) -> str:
         scheme, _, key = headers.get("Authorization", "").partition(" ")
-        return key if scheme.lower() == "bearer" else None
+        return key if scheme.lower() == "bearer" else ""
+
+    def required_headers(self, exchange: Exchange) -> Mapping[str, Callable[[str], Rejection]]:
+        """Each with what makes the refusal of a request that lacks it."""
+        return {}
 
     @abstractmethod
     def parse(self, exchange: Exchange) -> None:
         """From `body`, fill in `given`, and where they apply `purpose`, `anchor`, `thread` and `child`."""
 
     @abstractmethod
-    def check_request(self, exchange: Exchange, client_sent: ClientSent) -> None:
-        """Judge the headers and the fields."""
+    def check_request(self, exchange: Exchange) -> None:
+        """Judge the fields."""
+
+    def oddities(self, body: Json) -> Iterable[Rejection]:
+        """What is refused unless the client itself sent it, since a newer client may know more than we do."""
+        return ()
 
     @abstractmethod
-    def check_conversation(self, exchange: Exchange, settings: Settings, client_sent: ClientSent) -> None:
+    def check_conversation(self, exchange: Exchange, settings: Settings) -> None:
         """Judge the items, once the response that they continue has been found."""
 
     @abstractmethod

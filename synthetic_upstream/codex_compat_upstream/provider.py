@@ -3,10 +3,11 @@
 import asyncio
 import hashlib
 import itertools
+import re
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
 import orjson
@@ -14,7 +15,8 @@ import orjson
 from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Chain, Exchange, Journal, Transport
-from codex_compat_upstream.protocol import ClientSent, Protocol, parse_json
+from codex_compat_upstream.login import Login
+from codex_compat_upstream.protocol import Protocol, parse_json
 from codex_compat_upstream.replies import (
     CallTool,
     Gate,
@@ -27,6 +29,7 @@ from codex_compat_upstream.replies import (
     Summarise,
     compaction,
     recall,
+    say,
 )
 from codex_compat_upstream.responses.protocol import Responses
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES, Settings
@@ -37,7 +40,13 @@ SOCKET_SECONDS = 3600
 MAX_LANES = 32
 PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in (Responses,)}
 
-_UNSCRIPTED = {"warm-up": Reply(tokens=0), "compaction": compaction(), "summary": recall()}
+_UNSCRIPTED = {
+    "warm-up": Reply(tokens=0),
+    "compaction": compaction(),
+    "summary": recall(),
+    "search": say("No results."),
+    "image": Reply(),
+}
 
 
 class NoTurn(AssertionError):
@@ -82,14 +91,16 @@ class Provider:
         self.accounts = [Account(name, key)]
         # Those of the first account.
         self.key, self.sealer = key, self.accounts[0].sealer
+        # Its tokens stand for the first account.
+        self.login: Login | None = None
         self.journal = Journal(journal_exchanges, journal_bytes)
         self.settings = Settings()
         self.sockets: set[OpenSocket] = set()
         self.connection_numbers = itertools.count(1)
         # A request for which this is true is refused, and kept out of the journal and the script.
         self.is_stray: Callable[[bytes], bool] | None = None
-        # A name that the rules do not know is accepted if this is true of it: a newer Codex may use it.
-        self.client_sent: ClientSent = lambda name: False
+        # The clients' own bodies that may lie behind an exchange. What is odd in one of them is not refused.
+        self.client_requests: Callable[[Exchange], Iterable[Json]] = lambda exchange: ()
         self._scripts: defaultdict[str, list[Reply]] = defaultdict(list)
         self._gates: set[Gate] = set()
 
@@ -108,6 +119,12 @@ class Provider:
     def will_compact(self, *replies: Reply) -> None:
         self._scripts["compaction"] += replies
 
+    def will_search(self, *replies: Reply) -> None:
+        self._scripts["search"] += replies
+
+    def will_draw(self, *replies: Reply) -> None:
+        self._scripts["image"] += replies
+
     def clear_script(self) -> None:
         self._scripts.clear()
 
@@ -119,6 +136,8 @@ class Provider:
         self.settings = Settings()
         for account in self.accounts:
             account.spend(0)
+        if self.login:
+            self.login.reset()
 
     def expire_chains(self) -> None:
         """Forget every response that could be continued: those of open sockets, and the stored ones."""
@@ -217,11 +236,18 @@ class Provider:
 
     def authenticate(self, exchange: Exchange) -> None:
         key = self.protocol.key_in(exchange.headers)
+        if self.login and key in self.login.access_tokens:
+            self.login.check(key, exchange.headers)
+            key = self.key
         for account in self.accounts:
             if account.key == key:
-                exchange.account, exchange.sealer = account, account.sealer
-                return
-        raise Rejection(401, "Incorrect API key provided.", "invalid_api_key")
+                break
+        else:
+            raise Rejection(401, "Incorrect API key provided.", "invalid_api_key")
+        exchange.account, exchange.sealer = account, account.sealer
+        for name, refusal in self.protocol.required_headers(exchange).items():
+            if not exchange.headers.get(name):
+                raise refusal(name)
 
     def _admit(self, exchange: Exchange, raw: bytes, socket: OpenSocket | None) -> None:
         protocol, settings = self.protocol, self.settings
@@ -231,14 +257,27 @@ class Provider:
             _check_socket(socket, exchange)
         else:
             self.authenticate(exchange)
-        protocol.check_request(exchange, self.client_sent)
+        protocol.check_request(exchange)
+        if exchange.purpose in ("search", "image"):
+            return
+        self._refuse_oddities(exchange)
         if settings.only_listed_models:
             self._check_model(exchange.body.get("model"))
         if exchange.anchor:
             exchange.earlier = self._earlier(exchange, socket)
-        protocol.check_conversation(exchange, settings, self.client_sent)
+        protocol.check_conversation(exchange, settings)
         if exchange.purpose == "turn" and protocol.asks_for_summary(exchange):
             exchange.purpose = "summary"
+
+    def _refuse_oddities(self, exchange: Exchange) -> None:
+        oddities, excused = self.protocol.oddities, None
+        for oddity in oddities(exchange.body):
+            if excused is None:
+                excused = {
+                    _placeless(own) for body in self.client_requests(exchange) for own in oddities(body)
+                }
+            if _placeless(oddity) not in excused:
+                raise oddity
 
     def _check_model(self, model: object) -> None:
         listed = (*self.settings.models, *self.settings.catalog)
@@ -280,6 +319,11 @@ class Provider:
         if isinstance(part, Summarise):
             part = Say(f"Summary of the conversation: {exchange.context.summary()}")
         return protocol.item(part, exchange, settings)
+
+
+def _placeless(rejection: Rejection) -> str:
+    """A gateway may move an item, and a chained frame numbers only its own."""
+    return re.sub(r"\[\d+\]", "", rejection.message)
 
 
 def _check_socket(socket: OpenSocket, exchange: Exchange) -> None:

@@ -11,6 +11,8 @@ from aiohttp import web
 
 from codex_compat_upstream import tcp
 from codex_compat_upstream.delivery import Delivery, Outlet, undecodable
+from codex_compat_upstream.login import Login
+from codex_compat_upstream.protocol import parse_json
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import Rejection
 from codex_compat_upstream.sockets import converse
@@ -23,7 +25,7 @@ async def serving(
     provider: Provider, listener: socket.socket, tls: ssl.SSLContext | None = None
 ) -> AsyncIterator[None]:
     """Serve a provider on a bound socket. The first one that it is served on becomes its origin."""
-    async with listening(Routes(provider).handle, listener, tls) as origin:
+    async with _listening(Routes(provider).handle, listener, tls) as origin:
         provider.origin = provider.origin or origin
         try:
             yield
@@ -32,7 +34,22 @@ async def serving(
 
 
 @asynccontextmanager
-async def listening(
+async def serving_login(login: Login, listener: socket.socket) -> AsyncIterator[None]:
+    """Serve the account check and the token refresh. On the provider's own port, Codex would move to TLS."""
+
+    async def handle(request: web.BaseRequest) -> web.Response:
+        try:
+            body = parse_json(await request.read() or b"{}")
+            return web.json_response(login.answer(request.method, request.path, request.headers, body))
+        except Rejection as rejection:
+            return web.json_response({"error": rejection.error}, status=rejection.status)
+
+    async with _listening(handle, listener, None) as login.origin:
+        yield
+
+
+@asynccontextmanager
+async def _listening(
     handle: Handler, listener: socket.socket, tls: ssl.SSLContext | None
 ) -> AsyncIterator[str]:
     host, port = listener.getsockname()[:2]

@@ -20,12 +20,12 @@ class Settings:
     # Input tokens beyond which a request overflows.
     window: int | None = None
     # Compress HTTP answers in a coding that the request offers to accept.
-    compress: bool = False
+    compress: bool = True
     # Answer WebSocket upgrades with this status.
     upgrade_status: int | None = None
     handshake_headers: dict[str, str] = field(default_factory=dict)
     # Ping each new socket at this interval, and close it if no pong comes within another.
-    ping_seconds: float | None = None
+    ping_seconds: float | None = 20
     # A larger frame closes the socket with code 1009. The ChatGPT backend has its own limit.
     max_frame_bytes: int = MAX_REQUEST_BYTES
     # A lost anchor is sometimes reported with neither code nor param.

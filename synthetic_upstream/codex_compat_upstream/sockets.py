@@ -27,7 +27,6 @@ async def converse(provider: Provider, request: web.BaseRequest, upgrade: Exchan
     provider.journal.add(upgrade)
     provider.authenticate(upgrade)
     settings = provider.settings
-    # A frame is read to its end before it is refused, or a reset could overtake the close frame.
     websocket = web.WebSocketResponse(
         max_msg_size=MAX_REQUEST_BYTES + 1, decode_text=False, timeout=1, autoping=False
     )
@@ -79,6 +78,7 @@ class _Socket(OpenSocket):
                     await self.close(WSCloseCode.UNSUPPORTED_DATA, "Expected a text frame.")
                 else:  # aiohttp has closed the socket over a broken frame
                     self._upgrade.close_code = getattr(message.data, "code", None)
+                    tcp.linger(self._request)
         finally:
             provider.sockets.discard(self)
             for payload in list(self._pongs):

@@ -15,7 +15,7 @@ class Line:
 
     def __init__(self, provider, session, transport):
         self.provider, self.session, self.transport = provider, session, transport
-        self.headers = {"Authorization": f"Bearer {provider.key}"}
+        self.headers = {"Authorization": f"Bearer {provider.key}", "originator": "tests"}
         self.socket = None
 
     async def send(self, *items, path="/responses", compress=False, **fields):

@@ -15,6 +15,12 @@ JOURNAL_BYTES = 8 * 2**20
 @click.option("--dialect", type=click.Choice(["api", "chatgpt"]), default="api", show_default=True)
 @click.option("--reply", metavar="TEXT", help="The answer to every turn.")
 @click.option("--window", type=click.IntRange(1), help="Refuse input over this many tokens, at 4 bytes each.")
+@click.option(
+    "--compress/--no-compress",
+    default=True,
+    show_default=True,
+    help="Compress answers in a coding that the request accepts.",
+)
 @click.option("--journal", type=click.IntRange(1), default=200, show_default=True, help="Exchanges to keep.")
 @click.option(
     "--tls-ca",
@@ -28,6 +34,7 @@ def command(
     dialect: Literal["api", "chatgpt"],
     reply: str | None,
     window: int | None,
+    compress: bool,
     journal: int,
     tls_ca: Path | None,
 ) -> None:
@@ -43,6 +50,7 @@ def command(
 
     provider = Provider(name, key, dialect=dialect, journal_exchanges=journal, journal_bytes=JOURNAL_BYTES)
     provider.settings.window = window
+    provider.settings.compress = compress
     if reply is not None:
         provider.settings.default_reply = say(reply)
     listener = socket.create_server(("127.0.0.1", port))

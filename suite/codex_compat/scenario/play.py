@@ -7,6 +7,7 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -19,7 +20,7 @@ from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.scenario import Remains, Scenario
-from codex_compat.scenario.traffic import Traffic
+from codex_compat.scenario.traffic import Traffic, client_requests
 
 Story = Callable[[Scenario], Awaitable[None]]
 
@@ -70,6 +71,7 @@ class Playing:
         tag = self._stage.tag.encode()
         for provider in self.scenario.providers:
             provider.is_stray = lambda raw: tag not in raw and _TAG.search(raw) is not None
+            provider.client_requests = partial(client_requests, environment)
 
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()

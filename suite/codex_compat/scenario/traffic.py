@@ -8,8 +8,20 @@ from codex_compat.recording.calls import Call
 from codex_compat.results.model import Moment
 from codex_compat.scenario.environment import Environment
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.replies import Json
 
 MAX_MOMENTS = 80
+
+
+def client_requests(environment: Environment, exchange: Exchange) -> list[Json]:
+    """The bodies that clients wrote, of which the exchange may be one. With no gateway between, it is."""
+    if environment.profile.kind == "host" or exchange.headers.get("Host") in _direct_hosts(environment):
+        return [exchange.body]
+    return [call.body for call in environment.keeper.calls()]
+
+
+def _direct_hosts(environment: Environment) -> set[str]:
+    return {urlsplit(route.base_url).netloc for route in environment.providers.direct_routes.values()}
 
 
 @dataclass(frozen=True)
@@ -26,8 +38,8 @@ class Traffic:
 
     @classmethod
     def of(cls, environment: Environment, *, fallback_allowed: bool) -> "Traffic":
-        keeper, routes = environment.keeper, environment.providers.direct_routes.values()
-        direct_hosts, seen = {urlsplit(route.base_url).netloc for route in routes}, keeper.exchanges()
+        keeper = environment.keeper
+        direct_hosts, seen = _direct_hosts(environment), keeper.exchanges()
         return cls(
             keeper.calls(),
             [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],

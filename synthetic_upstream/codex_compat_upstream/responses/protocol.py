@@ -1,17 +1,21 @@
 """The Responses API as a `Protocol`."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping
+from urllib.parse import parse_qs
 
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.ids import new_id
 from codex_compat_upstream.journal import Chain, Exchange
-from codex_compat_upstream.protocol import ClientSent, Output, Protocol
+from codex_compat_upstream.login import blocked
+from codex_compat_upstream.protocol import Output, Protocol
+from codex_compat_upstream.refusals import missing
 from codex_compat_upstream.replies import Compact, Json, Rejection, Reply, Say, Think
-from codex_compat_upstream.responses import events, items, rules
+from codex_compat_upstream.responses import events, items, rules, shapes, side_routes
 from codex_compat_upstream.settings import Settings
 from codex_compat_upstream.tools import Call, Tool
 
+_LITE_KEY = "ws_request_header_x_openai_internal_codex_responses_lite"
 _EVENTS_AT = {
     "start": ("response.created",),
     "text": ("response.output_text.delta",),
@@ -30,6 +34,9 @@ class Responses(Protocol):
         ("POST", "/responses/compact"): "compaction",
         ("GET", "/responses"): "upgrade",
         ("GET", "/models"): "models",
+        ("POST", "/alpha/search"): "search",
+        ("POST", "/images/generations"): "image",
+        ("POST", "/images/edits"): "image",
     }
     opening_events = 2
 
@@ -37,15 +44,18 @@ class Responses(Protocol):
     def base_path(self) -> str:
         return "/backend-api/codex" if self.dialect == "chatgpt" else "/v1"
 
+    def required_headers(self, exchange: Exchange) -> Mapping[str, Callable[[str], Rejection]]:
+        guarded = self.dialect == "chatgpt" and exchange.purpose not in ("models", "other")
+        return {"originator": blocked} if guarded else {}
+
     def parse(self, exchange: Exchange) -> None:
-        body, headers = exchange.body, exchange.headers
-        metadata = body.get("client_metadata")
-        if type(metadata) is not dict:
-            metadata = {}
+        body, headers, metadata = exchange.body, exchange.headers, _metadata(exchange)
         # A frame's metadata comes first: the headers are those of a socket that threads may share.
         exchange.thread = str(metadata.get("thread_id") or headers.get("thread-id", ""))
         child = str(metadata.get("x-openai-subagent") or headers.get("x-openai-subagent", ""))
         exchange.child = "sub-agent" if child == "collab_spawn" else child
+        if exchange.purpose in side_routes.PURPOSES:
+            return
         exchange.anchor = body.get("previous_response_id")
         if exchange.transport == "websocket" and body.get("generate") is False:
             exchange.purpose = "warm-up"
@@ -53,7 +63,10 @@ class Responses(Protocol):
         if given and given[-1].get("type") == "compaction_trigger":
             exchange.purpose = "compaction"
 
-    def check_request(self, exchange: Exchange, client_sent: ClientSent) -> None:
+    def check_request(self, exchange: Exchange) -> None:
+        if exchange.purpose in side_routes.PURPOSES:
+            side_routes.check(exchange)
+            return
         over_http = exchange.transport == "http"
         if not over_http and exchange.body.get("type") != "response.create":
             raise Rejection(400, "Expected a frame of type 'response.create'.", "invalid_value", "type")
@@ -61,7 +74,10 @@ class Responses(Protocol):
             exchange.body, self.dialect, over_http=over_http, compact_route=exchange.path.endswith("/compact")
         )
 
-    def check_conversation(self, exchange: Exchange, settings: Settings, client_sent: ClientSent) -> None:
+    def oddities(self, body: Json) -> Iterable[Rejection]:
+        return shapes.oddities(body, self.dialect)
+
+    def check_conversation(self, exchange: Exchange, settings: Settings) -> None:
         earlier, given = exchange.earlier, exchange.given
         if earlier and earlier.notes:
             # The ledger moves on with the chain. A second request that continues `earlier` makes its own.
@@ -76,11 +92,16 @@ class Responses(Protocol):
             rules.check_reasoning_pairs(exchange.items)
         asked = given[:-1] if given and given[-1].get("type") == "compaction_trigger" else given
         exchange.chain = Chain(earlier, asked, exchange.output, exchange.chain_size, ledger)
+        tools = self.tools(exchange)
+        if tools:
+            rules.check_tool_conflict(tools)
+        if self.dialect == "chatgpt" and _is_lite(exchange):
+            rules.check_lite(exchange.body, tools)
 
     def context(self, exchange: Exchange) -> Context:
         return items.read_context(exchange.body, exchange.items, exchange.sealer)
 
-    def tools(self, exchange: Exchange) -> Sequence[Tool]:
+    def tools(self, exchange: Exchange) -> list[Tool]:
         return [*items.offered_tools([exchange.body]), *_ledger(exchange).tools]
 
     def asks_for_summary(self, exchange: Exchange) -> bool:
@@ -101,6 +122,8 @@ class Responses(Protocol):
         return output
 
     def whole(self, exchange: Exchange, reply: Reply) -> Json:
+        if exchange.purpose in side_routes.PURPOSES:
+            return side_routes.answer(exchange, reply)
         if not exchange.path.endswith("/compact"):
             return events.completed(events.opening(exchange), exchange.output, reply)
         # The compact route returns the next input: here the seal alone, since it holds the user's markers too.
@@ -139,7 +162,19 @@ class Responses(Protocol):
     def models(self, exchange: Exchange, settings: Settings) -> Json:
         if self.dialect == "api":
             return super().models(exchange, settings)
+        if "client_version" not in parse_qs(exchange.query):
+            raise missing("client_version")
         return {"models": settings.catalog}
+
+
+def _metadata(exchange: Exchange) -> Json:
+    metadata = exchange.body.get("client_metadata")
+    return metadata if type(metadata) is dict else {}
+
+
+def _is_lite(exchange: Exchange) -> bool:
+    on_socket = _metadata(exchange).get(_LITE_KEY) if exchange.transport == "websocket" else None
+    return "true" in (on_socket, exchange.headers.get(rules.LITE_HEADER))
 
 
 def _ledger(exchange: Exchange) -> rules.Ledger:

@@ -1,14 +1,18 @@
-"""What the real service refuses. The default rules are those that real Codex traffic satisfies."""
+"""What the real service refuses. Real Codex satisfies every default rule; docs/upstream.md has their sources."""
 
 from collections.abc import Iterable
 
 from codex_compat_upstream.conversation import Pairing, Unpaired, asks_for_summary
+from codex_compat_upstream.refusals import missing, too_long, unknown, wrong_type
 from codex_compat_upstream.replies import Json, Rejection
 from codex_compat_upstream.responses.items import CALLS, COMPACTIONS, RESULTS, offered_tools, text_of
 from codex_compat_upstream.seals import Sealer
 from codex_compat_upstream.tools import Tool
 
 MAX_ID_LENGTH = 64
+LITE_HEADER = "X-OpenAI-Internal-Codex-Responses-Lite"
+# The one model in Codex's own catalog that is not lite.
+_FULL_MODELS = ("gpt-5.5",)
 _ID_PREFIXES = {
     "message": "msg",
     "reasoning": "rs",
@@ -35,24 +39,55 @@ def input_items(body: Json) -> list[Json]:
 def check_fields(body: Json, dialect: str, *, over_http: bool, compact_route: bool) -> None:
     if not isinstance(body.get("model"), str):
         raise missing("model")
+    if over_http and "type" in body:
+        raise unsupported("type") if dialect == "chatgpt" else unknown("type")
     if compact_route:
         if "stream" in body:
-            raise Rejection(400, "Unknown parameter: 'stream'.", "unknown_parameter", "stream")
+            raise unknown("stream")
     elif dialect == "chatgpt":
         if body.get("store"):
-            raise Rejection(
-                400, "Store must be set to false", None, "store", detail=True, rule="store_not_false"
-            )
+            raise _detail("Store must be set to false", "store", "store_not_false")
         for name in ("max_output_tokens", *["previous_response_id"] * over_http):
             if body.get(name) is not None:
-                raise Rejection(
-                    400,
-                    f"Unsupported parameter: {name}",
-                    None,
-                    name,
-                    detail=True,
-                    rule="unsupported_parameter",
-                )
+                raise unsupported(name)
+        if isinstance(body.get("input"), str):
+            raise _detail("Input must be a list", "input", "input_not_list")
+        if over_http and not body.get("stream"):
+            raise _detail("Stream must be set to true", "stream", "stream_not_true")
+
+
+def check_lite(body: Json, tools: list[Tool]) -> None:
+    """A request that is marked as one for a lite model must have that shape."""
+    reasoning = body.get("reasoning")
+    if body["model"] in _FULL_MODELS:
+        param, message = "model", f"This model is not supported when using {LITE_HEADER}."
+    elif any(tool.kind == "hosted" for tool in tools):
+        param = "tools"
+        message = (
+            f"{LITE_HEADER} only supports function tools, custom tools, and client-executed tool search."
+        )
+    elif body.get("parallel_tool_calls") is not False:
+        param, message = "parallel_tool_calls", f"{LITE_HEADER} requires `parallel_tool_calls` to be false."
+    elif not isinstance(reasoning, dict) or reasoning.get("context") != "all_turns":
+        param, message = "reasoning.context", f"{LITE_HEADER} requires `reasoning.context` to be `all_turns`."
+    else:
+        return
+    raise Rejection(400, message, "unsupported_value", param, rule="responses_lite")
+
+
+def check_tool_conflict(tools: list[Tool]) -> None:
+    hosted = any(tool.kind == "hosted" and tool.name == "image_generation" for tool in tools)
+    if hosted and any(tool.namespace == "image_gen" for tool in tools):
+        message = "Function 'image_gen.imagegen' conflicts with a hosted tool in the same request."
+        raise Rejection(400, f"Invalid Value: 'tools'. {message}", param="tools", rule="tool_conflict")
+
+
+def unsupported(name: str) -> Rejection:
+    return _detail(f"Unsupported parameter: {name}", name, "unsupported_parameter")
+
+
+def _detail(message: str, param: str, rule: str) -> Rejection:
+    return Rejection(400, message, param=param, detail=True, rule=rule)
 
 
 class Ledger:
@@ -183,8 +218,7 @@ def _check_reasoning(item: Json, index: int, sealer: Sealer) -> None:
     if not isinstance(item.get("summary"), list):
         raise missing(f"input[{index}].summary")
     if "status" in item:
-        param = f"input[{index}].status"
-        raise Rejection(400, f"Unknown parameter: '{param}'.", "unknown_parameter", param)
+        raise unknown(f"input[{index}].status")
     if seal := item.get("encrypted_content"):
         if sealer.open(str(seal)) is None:
             raise _unverified(str(seal))
@@ -212,11 +246,4 @@ def _not_stored(item_id: object) -> Rejection:
 
 
 def _bad_id(value: object, param: str) -> Rejection:
-    if not isinstance(value, str):
-        return Rejection(400, f"Invalid type for '{param}': expected a string.", "invalid_type", param)
-    message = f"Invalid '{param}': string too long. The maximum length is {MAX_ID_LENGTH}, not {len(value)}."
-    return Rejection(400, message, "string_above_max_length", param)
-
-
-def missing(param: str) -> Rejection:
-    return Rejection(400, f"Missing required parameter: '{param}'.", "missing_required_parameter", param)
+    return too_long(param, value, MAX_ID_LENGTH) if isinstance(value, str) else wrong_type(param, "a string")
