@@ -1,31 +1,30 @@
-"""Running `codex-compat verify` in a fork of a process that has loaded the suite and found the contracts.
+"""Playing cases as `codex-compat verify` does, in a fork of a process that has loaded the suite.
 
-Those two take longer than most mutants' cases. From there on, the fork runs the command itself.
+Loading it, finding the contracts and writing the report take longer than most mutants' cases.
 """
 
 import multiprocessing
 import os
-import sys
+from concurrent.futures import ProcessPoolExecutor
 
-from tests.running import Finished
+import msgspec
+
+from codex_compat.results.model import Report
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.mutants.loaded_suite"])
 
 
-def verify(folder, *arguments):
-    """As `tests.running.verify`."""
-    process = _FORKS.Process(target=_run, args=(folder, ["verify", "--out", "out", *map(str, arguments)]))
-    process.start()
-    process.join()
-    return Finished(process.exitcode, (folder / "output.txt").read_text(), folder / "out")
+def verify(profile, selection, variant=None):
+    """The run's `Report`. The evidence is in `out`, beside the profile."""
+    with ProcessPoolExecutor(1, _FORKS) as fork:
+        return msgspec.json.decode(fork.submit(_run, profile, selection, variant).result(), type=Report)
 
 
-def _run(folder, arguments):
-    from tests.mutants.loaded_suite import main
+def _run(profile, selection, variant):
+    from codex_compat.scenario.options import RunOptions
+    from codex_compat.verify.run import Plan, Run
 
-    os.chdir(folder)
-    with (folder / "output.txt").open("w") as output:
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(output.fileno(), stream.fileno())
-    main(arguments)
+    os.chdir(profile.parent)
+    options = RunOptions(str(profile), variant, out=str(profile.with_name("out")))
+    return msgspec.json.encode(Run(Plan(options, selection, jobs=1), lambda result: None).execute())

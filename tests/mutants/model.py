@@ -28,7 +28,7 @@ class Mutant:
     profile: dict = field(default_factory=dict)
     # The built-in profile to start from, and its variant.
     target: str = "reference"
-    variant: str = ""
+    variant: str | None = None
 
     @property
     def selection(self):

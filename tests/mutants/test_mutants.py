@@ -3,8 +3,10 @@
 import json
 import re
 
+import msgspec
 import pytest
 
+from codex_compat.results.model import Report
 from codex_compat.verify.selection import matcher
 from tests import running
 from tests.mutants import forks
@@ -17,33 +19,41 @@ pytestmark = pytest.mark.mutant
 MUTANTS = all_mutants()
 
 
+def key_of(contract, client, transport):
+    return ":".join(filter(None, (contract, client, transport)))
+
+
 def reasons(result):
-    typed = [f"{each['code']} {each['place']}: {each['message']}" for each in result.get("failures", ())]
-    return "\n".join([*typed, result["message"]])
-
-
-def assert_caught(mutants, folder, verify):
-    [variant] = {mutant.variant for mutant in mutants}
-    run = verify(
-        folder,
-        *("--target", write_profile(folder / "mutant.toml", mutants)),
-        *(("--variant", variant) if variant else ()),
-        *("-k", " or ".join(f"({mutant.selection})" for mutant in mutants)),
-        *("-n", 1),
+    return "\n".join(
+        [*(f"{each.code} {each.place}: {each.message}" for each in result.failures), result.message]
     )
 
-    for contract, reason in (pair for mutant in mutants for pair in mutant.caught_by.items()):
-        ran = [each for each in run.results if each["contract"] == contract and each["verdict"] != "not-run"]
-        assert ran, f"{contract} did not run\n{run.output}"
-        for result in ran:
-            assert result["verdict"] == "fail", run.output
-            assert re.search(reason, reasons(result)), f"{contract} failed for another reason\n{run.output}"
-    assert run.status == 1, run.output
+
+def assert_caught(mutant, report):
+    assert not report.error
+    chosen = matcher(mutant.selection)
+    for contract, reason in mutant.caught_by.items():
+        results = [
+            each
+            for each in report.results
+            if each.contract == contract and chosen(key_of(contract, each.client, each.transport))
+        ]
+        assert results, f"The mutant selects no case of {contract}."
+        for result in results:
+            assert result.verdict == "fail", f"{result.label}: {result.verdict}\n{result.message}"
+            assert re.search(reason, reasons(result), re.MULTILINE), (
+                f"{result.label} did not fail with {reason!r}, but with:\n{reasons(result)}"
+            )
 
 
 @pytest.mark.parametrize("name", MUTANTS)
 def test_mutant_is_caught(name, tmp_path):
-    assert_caught([MUTANTS[name]], tmp_path, forks.verify)
+    mutant = MUTANTS[name]
+
+    report = forks.verify(write_profile(tmp_path / "mutant.toml", [mutant]), mutant.selection, mutant.variant)
+
+    (tmp_path / "report.json").write_bytes(msgspec.json.encode(report))
+    assert_caught(mutant, report)
 
 
 @pytest.mark.parametrize(
@@ -55,21 +65,29 @@ def test_mutant_is_caught(name, tmp_path):
     ids=["gateway", "host"],
 )
 def test_the_installed_command_catches_several_at_once(names, tmp_path):
-    assert_caught([MUTANTS[name] for name in names], tmp_path, running.verify)
+    mutants = [MUTANTS[name] for name in names]
+    selection = " or ".join(f"({mutant.selection})" for mutant in mutants)
+
+    run = running.verify(tmp_path, "--target", write_profile(tmp_path / "all.toml", mutants), "-k", selection)
+
+    assert run.status == 1, run.output
+    for mutant in mutants:
+        assert_caught(mutant, msgspec.convert(run.report, Report))
 
 
 def test_the_places_themselves_break_nothing(tmp_path):
     profile = write_profile(tmp_path / "harmless.toml", [changes_nothing])
 
-    run = forks.verify(tmp_path, "--target", profile, "-k", "WIRE. and scripted and not silence", "-n", 1)
+    report = forks.verify(profile, "WIRE. and scripted and not silence")
 
-    assert run.status == 0, run.output
-    assert run.having("pass")
+    assert not report.error
+    assert {each.label: reasons(each) for each in report.results if each.verdict in ("fail", "error")} == {}
+    assert any(each.verdict == "pass" for each in report.results)
 
 
 def test_every_case_has_a_mutant(tmp_path):
     cases = [json.loads(line) for line in running.compat(tmp_path, "list", "--json").output.splitlines()]
-    keys = {":".join(filter(None, (case["contract"], case["client"], case["transport"]))) for case in cases}
+    keys = {key_of(case["contract"], case["client"], case["transport"]) for case in cases}
     named = {contract for mutant in MUTANTS.values() for contract in mutant.caught_by}
     covered = {key for mutant in MUTANTS.values() for key in filter(matcher(mutant.selection), keys)}
 
