@@ -82,7 +82,7 @@ def blocks_a_thread_after_one_refusal(request):
         blocked.add(thread)
 
 
-@mutant(on_event, {"WIRE.rejected-key-is-visible": "got no error"}, cases="websocket")
+@mutant(on_event, {"WIRE.rejected-key-is-visible": "got a complete response"}, cases="websocket")
 def answers_a_rejected_key_with_an_empty_response(event):
     empty = {"type": "response.completed", "response": {"id": "resp_1", "output": []}}
     return [empty] if event.get("status") == 401 else None

@@ -167,7 +167,7 @@ def hands_an_unfinished_answer_to_the_next_turn(event):
 )
 def holds_the_last_event_until_another_comes(event):
     held = memory.pop("last event", [])
-    if event.kind == "response.completed" and event.response.get("output"):
+    if event.kind == "response.completed":
         memory["last event"] = [event]
         return held
     return [*held, event]
