@@ -1,9 +1,11 @@
 """The catalog generator: the client's own records, with the limits of one service."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from codex_compat_reference.gateway.windows import Facts, modalities, tokens, window_of
+from codex_compat_reference.gateway.repairs import REVIEWER
+from codex_compat_reference.gateway.windows import Facts, compaction_limit, modalities, tokens, window_of
 from codex_compat_reference.gateway.wire import Json
 
 FALLBACK_INSTRUCTIONS = (
@@ -12,7 +14,7 @@ FALLBACK_INSTRUCTIONS = (
     "work, and report briefly what you did and what is left."
 )
 # The fields without which Codex rejects the whole file.
-_REQUIRED: Json = {
+REQUIRED: Json = {
     "supported_reasoning_levels": [],
     "shell_type": "unified_exec",
     "visibility": "list",
@@ -22,6 +24,12 @@ _REQUIRED: Json = {
     "truncation_policy": {"mode": "tokens", "limit": 10_000},
     "experimental_supported_tools": [],
 }
+# `/models` does not say what a model is for, and models.dev lists an embedding as text.
+_OTHER_PURPOSE = re.compile(
+    r"embed|rerank|moderation|transcri|whisper|dall-e|stable-diffusion|^(davinci|babbage)-|turbo-instruct"
+    r"|(?<![a-z])(tts|stt|asr|speech|audio|realtime|image|imagen|video|sora|veo|flux|bge)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -46,9 +54,11 @@ def by_name(entries: object, key: str) -> dict[str, Json]:
 
 
 def generate(client: Mapping[str, Json], service: Service, published: Mapping[str, Facts]) -> list[Json]:
-    """A service that lists nothing is taken to serve all of the client's models."""
-    hidden = [slug for slug, record in client.items() if record.get("visibility") != "list"]
-    slugs = dict.fromkeys([*(service.declared or client), *hidden])
+    """A service that lists no model to talk to is taken to serve all of the client's models."""
+    known = {**client, **service.records}
+    served = [slug for slug in service.declared if slug in known or _converses(slug, published)]
+    # Where a provider lacks the reviewer, the gateway has another model answer for it.
+    slugs = dict.fromkeys([*(served or client), *client.keys() & {REVIEWER}])
     return [
         _record(
             client.get(slug) or service.records.get(slug) or {"slug": slug},
@@ -59,6 +69,10 @@ def generate(client: Mapping[str, Json], service: Service, published: Mapping[st
     ]
 
 
+def _converses(slug: str, published: Mapping[str, Facts]) -> bool:
+    return published.get(slug, Facts()).converses and not _OTHER_PURPOSE.search(slug)
+
+
 def _declaration(entry: Json) -> Facts:
     # In a Codex record, `context_window` is only the default and the maximum is the limit.
     capacity = tokens(entry.get("max_context_window")) or tokens(entry.get("context_window"))
@@ -66,10 +80,12 @@ def _declaration(entry: Json) -> Facts:
 
 
 def _record(source: Json, declared: Facts, published: Facts) -> Json:
-    record = {"display_name": source["slug"], **_REQUIRED, **source}
+    record = {"display_name": source["slug"], **REQUIRED, **source}
     window = window_of(source, declared, published)
     record["context_window"] = window.default
     record["max_context_window"] = window.capacity
+    if limit := compaction_limit(source, window.capacity, published):
+        record["auto_compact_token_limit"] = limit
     if accepted := declared.modalities or published.modalities:
         record["input_modalities"] = list(accepted)
     return _with_instructions(record)

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import logging
 import re
 import signal
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -11,10 +13,23 @@ from urllib.parse import quote
 import click
 from msgspec.structs import replace
 
-from codex_compat_reference.gateway import models_dev
+from codex_compat_reference.gateway import connection, models_dev
 from codex_compat_reference.gateway.config import Config, load_config, parse_config, with_keys
 from codex_compat_reference.gateway.control_client import call
-from codex_compat_reference.gateway.errors import ConfigError, Refusal
+from codex_compat_reference.gateway.errors import ConfigError, NotRunning, Refusal
+from codex_compat_reference.gateway.redaction import Secrets, secrets_of
+from codex_compat_reference.gateway.store import Store
+
+
+class _LogWithoutSecrets(logging.Formatter):
+    """Libraries log too, and a traceback may quote a URL or a header."""
+
+    def __init__(self, config: Config) -> None:
+        super().__init__("%(levelname)s: %(message)s")
+        self._secrets = Secrets(key for provider in config.providers.values() for key in secrets_of(provider))
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._secrets.hide_in_text(super().format(record))
 
 
 class _Commands(click.Group):
@@ -45,6 +60,9 @@ def serve(path: Path, port: int | None, provider: str | None, upstream: str | No
     """Listen on loopback until interrupted."""
     lone = {"providers": {"upstream": {"url": upstream, "key_env": "UPSTREAM_KEY"}}}
     config = with_keys(parse_config(lone, Path.cwd()) if upstream else load_config(path))
+    log = logging.StreamHandler()
+    log.setFormatter(_LogWithoutSecrets(config))
+    logging.basicConfig(handlers=[log])
     asyncio.run(_serve(replace(config, port=port or config.port), provider))
 
 
@@ -63,7 +81,27 @@ async def _serve(config: Config, provider: str | None) -> None:
 @_config_option
 def connect(path: Path) -> None:
     """Point Codex's config.toml at the gateway."""
-    click.echo(f"Codex now uses {call(load_config(path), 'connect', {})['base_url']}.")
+    status = call(load_config(path), "connect", {})
+    click.echo(f"Codex now uses {status['base_url']}.")
+    if status["catalog_error"]:
+        click.echo(f"Codex keeps its own catalog: {status['catalog_error']}", err=True)
+
+
+@main.command()
+@_config_option
+def disconnect(path: Path) -> None:
+    """Give back the settings that `connect` replaced. The gateway need not be running."""
+    config = load_config(path)
+    try:
+        left = call(config, "disconnect", {})["left"]
+    except NotRunning:
+        with closing(Store(config.state, config.limits)) as store:
+            left = connection.disconnect(config, store)
+    if left:
+        raise ConfigError(
+            f"No earlier value is on record for {', '.join(left)}. Set it in Codex's config.toml."
+        )
+    click.echo("Codex has its own settings back.")
 
 
 @main.command()

@@ -1,5 +1,6 @@
 """Codex's own model records: its cache, and beneath that the list built into the program."""
 
+import hashlib
 import os
 import re
 import subprocess
@@ -15,8 +16,12 @@ from codex_compat_reference.gateway.errors import Refusal
 from codex_compat_reference.gateway.store import Store
 from codex_compat_reference.gateway.wire import UNREADABLE, Json, parse_reply
 
-# Codex saves a `/models` reply as its cache, ETag included. This one tells the gateway's echo from the original.
-OWN_ETAG = '"codex-compat-gateway"'
+# Codex saves a `/models` reply as its cache, ETag included. This start tells the gateway's echo from the original.
+OWN_ETAG = '"codex-compat-gateway'
+
+
+def own_etag(catalog: bytes) -> str:
+    return f'{OWN_ETAG}-{hashlib.sha256(catalog).hexdigest()[:16]}"'
 
 
 class ClientRecords:
@@ -32,6 +37,12 @@ class ClientRecords:
         outdated = written_by and written_by < self._version
         return cached | self._bundled if outdated else self._bundled | cached
 
+    def version(self) -> str:
+        found = self._version
+        with suppress(Refusal):
+            found = found or _release(self._cached().get("client_version"))
+        return ".".join(map(str, found or [0, 0, 0]))
+
     def _cached(self) -> Json:
         try:
             cache = msgspec.json.decode(self.cache.read_text("utf-8-sig"), type=Json)
@@ -40,7 +51,7 @@ class ClientRecords:
         except (OSError, *UNREADABLE) as error:
             message = f"Cannot read {self.cache}: {error}. Delete it, and Codex will fetch it again."
             raise Refusal("model_cache_unreadable", message) from None
-        if cache.get("etag") == OWN_ETAG:
+        if str(cache.get("etag")).startswith(OWN_ETAG):
             # Taking the echo for the client's record would carry one service's limits over to the next.
             return parse_reply(self._store.setting("model cache") or b"", dict)
         self._store.save_setting("model cache", msgspec.json.encode({**cache, "fetched_at": None}))

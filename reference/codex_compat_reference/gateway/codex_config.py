@@ -1,4 +1,4 @@
-"""Edits to Codex's config.toml. Each touches only its own keys, and only when the user asks."""
+"""Reading Codex's config.toml, and the one line in it that holds the user's window."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,29 +7,12 @@ from pathlib import Path
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from codex_compat_reference.gateway.config import Config
 from codex_compat_reference.gateway.errors import Refusal
 from codex_compat_reference.gateway.shared_files import write_atomically
 from codex_compat_reference.gateway.windows import Window, tokens
 from codex_compat_reference.gateway.wire import Json
 
 _OVERRIDE = "model_context_window"
-
-
-def connect(config: Config) -> None:
-    """Point Codex's current provider at the gateway. Its id stays, since Codex files threads under it."""
-    with _editing(config.codex_home) as document:
-        provider_id = document.get("model_provider", "openai")
-        if provider_id == "openai":
-            document["openai_base_url"] = config.base_url
-        else:
-            try:
-                document["model_providers"][provider_id]["base_url"] = config.base_url
-            except (KeyError, TypeError):
-                message = f"Codex's config.toml selects provider '{provider_id}' but has no table for it."
-                raise Refusal("codex_config_invalid", message) from None
-        if config.catalog_file:
-            document["model_catalog_json"] = str(config.catalog_file)
 
 
 def window_choices(home: Path, records: list[Json]) -> Json:
@@ -77,10 +60,25 @@ def _editing(home: Path) -> Iterator[tomlkit.TOMLDocument]:
 
 
 def _load(home: Path) -> tomlkit.TOMLDocument:
-    path = home / "config.toml"
+    return parse_settings(home, config_bytes(home))
+
+
+def config_bytes(home: Path) -> bytes | None:
     try:
-        return tomlkit.parse(path.read_bytes().decode("utf-8-sig"))
+        return (home / "config.toml").read_bytes()
     except FileNotFoundError:
-        return tomlkit.document()
-    except (OSError, UnicodeError, TOMLKitError) as error:
-        raise Refusal("codex_config_invalid", f"Cannot read {path}, so it was left alone: {error}.") from None
+        return None
+    except OSError as error:
+        raise _unreadable(home, error) from None
+
+
+def parse_settings(home: Path, data: bytes | None) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse((data or b"").decode("utf-8-sig"))
+    except (UnicodeError, TOMLKitError) as error:
+        raise _unreadable(home, error) from None
+
+
+def _unreadable(home: Path, error: Exception) -> Refusal:
+    message = f"Cannot read {home / 'config.toml'}, so it was left alone: {error}."
+    return Refusal("codex_config_invalid", message)

@@ -7,7 +7,7 @@ import msgspec
 from aiohttp import web
 from msgspec import Struct
 
-from codex_compat_reference.gateway import codex_config
+from codex_compat_reference.gateway import codex_config, connection
 from codex_compat_reference.gateway.config import Positive
 from codex_compat_reference.gateway.errors import Refusal
 from codex_compat_reference.gateway.gateway import Gateway
@@ -41,7 +41,10 @@ async def control(gateway: Gateway, request: web.BaseRequest) -> web.Response:
         case ["POST", "connect"]:
             if gateway.config.catalog_file:
                 await gateway.catalog()
-            codex_config.connect(gateway.config)
+            usable = bool(gateway.config.catalog_file) and not gateway.catalog_error
+            connection.connect(gateway.config, gateway.store, with_catalog=usable)
+        case ["POST", "disconnect"]:
+            return json_answer({"left": connection.disconnect(gateway.config, gateway.store)})
         case ["POST", "catalog"]:
             return json_answer({"models": await gateway.catalog()})
         case ["GET", "window"]:

@@ -5,7 +5,7 @@ from http.client import HTTPConnection, HTTPException
 import msgspec
 
 from codex_compat_reference.gateway.config import Config
-from codex_compat_reference.gateway.errors import ConfigError
+from codex_compat_reference.gateway.errors import ConfigError, NotRunning
 from codex_compat_reference.gateway.wire import Json, parse_reply
 
 
@@ -19,7 +19,7 @@ def call(config: Config, route: str, body: Json | None = None) -> Json:
         reply = connection.getresponse()
         answer: Json = parse_reply(reply.read(), dict)
     except (OSError, HTTPException) as error:
-        raise ConfigError(
+        raise NotRunning(
             f"No gateway answered on port {config.port} ({error}). Start `serve` first."
         ) from None
     finally:

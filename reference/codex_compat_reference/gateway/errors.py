@@ -1,10 +1,14 @@
-"""The two ways in which the gateway says no."""
+"""The ways in which the gateway says no."""
 
 from typing import Any
 
 
 class ConfigError(Exception):
     """The gateway cannot start as it is set up."""
+
+
+class NotRunning(ConfigError):
+    """No gateway answers on the port."""
 
 
 class Refusal(Exception):
@@ -14,6 +18,7 @@ class Refusal(Exception):
         super().__init__(message)
         self.code = code
         self.status = status
+        self.headers: dict[str, str] = {}
 
     @property
     def error(self) -> dict[str, Any]:

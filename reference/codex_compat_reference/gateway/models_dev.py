@@ -51,6 +51,16 @@ def refresh(path: Path, url: str) -> int:
     return len(models)
 
 
+def _facts(model: _Model) -> Facts:
+    stated = [kinds for kinds in model.modalities.values() if isinstance(kinds, list) and kinds]
+    return Facts(
+        tokens(model.limit.get("context")),
+        modalities(model.modalities.get("input")),
+        tokens(model.limit.get("input")),
+        all("text" in kinds for kinds in stated),
+    )
+
+
 def _parse(data: bytes | str, origin: str) -> dict[str, Facts]:
     """Many vendors list the same id. The maker's entry wins, and otherwise the most modest one."""
     try:
@@ -58,11 +68,7 @@ def _parse(data: bytes | str, origin: str) -> dict[str, Facts]:
     except UNREADABLE as error:
         raise Refusal("models_dev_unreadable", f"{origin} is not in models.dev's format: {error}.") from None
     offers = [
-        (
-            vendor == _MAKER,
-            name,
-            Facts(tokens(model.limit.get("context")), modalities(model.modalities.get("input"))),
-        )
+        (vendor == _MAKER, name, _facts(model))
         for vendor, listing in vendors.items()
         for name, model in listing.models.items()
     ]

@@ -15,7 +15,7 @@ from codex_compat_reference.gateway.history import (
 )
 from codex_compat_reference.gateway.rollout import native_source
 from codex_compat_reference.gateway.store import Store
-from codex_compat_reference.gateway.wire import Json, ancestors, input_items, parse_request
+from codex_compat_reference.gateway.wire import Json, input_items, parse_request
 
 _SOMEONE_ELSE = "unknown"
 
@@ -24,15 +24,15 @@ class Restorer:
     """Serves one request. Every method blocks.
 
     A seal does not show its issuer. The gateway knows those that it saw issued, and presumes that any other
-    is the native provider's until that provider refuses it.
+    is of the native provider's first account, until that refuses it.
     """
 
-    def __init__(self, config: Config, store: Store, provider: Provider, thread: str) -> None:
+    def __init__(self, config: Config, store: Store, provider: Provider, threads: list[str]) -> None:
+        """`threads` are the request's own and then its ancestors."""
         self._config = config
         self._store = store
         self._provider = provider
-        self._thread = thread
-        self._ancestors: list[str] = []
+        self._threads = threads
         self._presumed: set[str] = set()
 
     def outgoing(self, raw: bytes, seals: list[str]) -> bytes:
@@ -41,7 +41,6 @@ class Restorer:
         if not foreign:
             return raw
         body = parse_request(raw, Json)
-        self._ancestors = ancestors(body)
         items = without_reasoning(input_items(body), foreign.__contains__)
         return msgspec.json.encode({**body, "input": self._restored(items)})
 
@@ -54,7 +53,8 @@ class Restorer:
         issuers = self._store.issuers(asked)
         foreign = {seal for seal, issuer in issuers.items() if issuer != self._provider.issuer}
         unseen = asked - issuers.keys()
-        if self._provider.name == self._config.native_provider:
+        native = self._config.providers[self._config.native_provider]
+        if (self._provider.name, self._provider.key) == (native.name, native.key):
             self._presumed |= unseen
             return foreign
         return foreign | unseen
@@ -83,7 +83,7 @@ class Restorer:
     def _source(self, seal: str) -> list[Json]:
         """A sub-agent or a side conversation inherits a seal, but not the history before it."""
         refusals = []
-        for thread in dict.fromkeys([self._thread, *self._ancestors]):
+        for thread in dict.fromkeys(self._threads):
             try:
                 recorded = self._store.source(seal, thread)
                 return recorded or native_source(self._config.codex_home, thread, seal, self._config.limits)

@@ -1,25 +1,27 @@
-"""The listener: who may call, and where each call goes."""
+"""The listener: where each call goes."""
 
 import asyncio
-import hmac
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
+from urllib.parse import unquote
 
 from aiohttp import web
+from multidict import CIMultiDict
 
-from codex_compat_reference.gateway.client_records import OWN_ETAG
+from codex_compat_reference.gateway.callers import check_bearer, check_caller, check_same_user
 from codex_compat_reference.gateway.config import Config
 from codex_compat_reference.gateway.control import control, json_answer
 from codex_compat_reference.gateway.errors import ConfigError, Refusal
 from codex_compat_reference.gateway.gateway import Gateway
-from codex_compat_reference.gateway.http_relay import relay_post
+from codex_compat_reference.gateway.headers import gets_login
+from codex_compat_reference.gateway.http_relay import relay_other, relay_post
 from codex_compat_reference.gateway.socket_relay import relay_socket
 
-# Any port, since a tunnel or a port bridge may stand in front.
-_LOOPBACK_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
-_BASE_PATH = re.compile(r"^(/v1|/backend-api/codex)")
+_BASE_PATH = re.compile(r"^(/v1|/backend-api/codex)(?=/)")
+_WITHOUT_BASE = ("/responses", "/responses/compact", "/models")
+_LEAVES_BASE = re.compile(r"[/\\]\.\.([/\\;]|$)")
 
 
 @asynccontextmanager
@@ -48,52 +50,58 @@ async def serving(config: Config, provider: str | None = None) -> AsyncIterator[
 
 async def _handle(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
     try:
-        _check_caller(request)
+        check_caller(request)
         return await _route(gateway, request)
     except Refusal as refusal:
-        return json_answer({"error": refusal.error}, refusal.status)
+        answer = json_answer({"error": refusal.error}, refusal.status)
+        answer.headers.update(refusal.headers)
+        return answer
     except ConnectionError:
         raise asyncio.CancelledError from None
 
 
 async def _route(gateway: Gateway, request: web.BaseRequest) -> web.StreamResponse:
     if request.path.startswith("/control/"):
-        _check_bearer(request, gateway.token, "control token")
+        check_bearer(request, gateway.token, "control token")
         return await control(gateway, request)
     if gateway.config.client_key:
-        _check_bearer(request, gateway.config.client_key, "client key")
+        check_bearer(request, gateway.config.client_key, "client key")
+    else:
+        await check_same_user(request)
+    path, based = _BASE_PATH.subn("", request.rel_url.raw_path)
+    if not (based or path in _WITHOUT_BASE) or _LEAVES_BASE.search(unquote(path)):
+        raise Refusal("not_found", f"The gateway does not serve {request.method} {request.path}.", 404)
     if request.headers.get("Expect", "").lower() == "100-continue":
         await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         request.writer.output_size = 0
-    path = _BASE_PATH.sub("", request.path)
     query = request.rel_url.raw_query_string
     route = f"{path}?{query}" if query else path
     match request.method, path:
         case "POST", "/responses" | "/responses/compact":
             return await relay_post(gateway, request, route)
-        case "GET", "/responses":
+        case "GET", _ if request.headers.get("Upgrade", "").lower() == "websocket":
             return await relay_socket(gateway, request, route)
         case "GET", "/models" if "client_version" in request.query:
-            gateway.publisher.route = route
-            answer = json_answer({"models": await gateway.catalog()})
-            answer.headers["ETag"] = OWN_ETAG
-            return answer
-        case "GET", "/models":
-            async with await gateway.upstream.request(gateway.provider, route, request.headers) as reply:
-                return (await gateway.upstream.whole_answer(reply))[1]
-    raise Refusal("not_found", f"The gateway does not serve {request.method} {request.path}.", 404)
+            return await _serve_catalog(gateway, request, route)
+    return await relay_other(gateway, request, route)
 
 
-def _check_caller(request: web.BaseRequest) -> None:
-    """A web page can reach loopback too, directly or under a rebound name. Codex sends no Origin."""
-    host = request.headers.get("Host", "")
-    if not _LOOPBACK_HOST.fullmatch(host):
-        raise Refusal("foreign_host", "The gateway answers only under a loopback host name.", 403)
-    if request.headers.get("Origin", f"http://{host}") != f"http://{host}":
-        raise Refusal("foreign_origin", "The gateway does not answer web pages.", 403)
-
-
-def _check_bearer(request: web.BaseRequest, secret: str, name: str) -> None:
-    given = request.headers.get("Authorization", "").encode(errors="replace")
-    if not hmac.compare_digest(given, f"Bearer {secret}".encode()):
-        raise Refusal("invalid_api_key", f"Send the gateway's {name} as a bearer token.", 401)
+async def _serve_catalog(gateway: Gateway, request: web.BaseRequest, route: str) -> web.Response:
+    provider, publisher = gateway.provider, gateway.publisher
+    publisher.route = route
+    # A condition names the gateway's tag, which means nothing to the service.
+    sent = CIMultiDict(pair for pair in request.headers.items() if not pair[0].lower().startswith("if-"))
+    reply = await publisher.ask_service(provider, sent)
+    if reply and reply.status == 401 and gets_login(request.headers, provider):
+        return reply.answer()
+    try:
+        answer = json_answer({"models": await gateway.publish(provider)})
+    except Refusal as refusal:
+        if reply and refusal.code == "no_client_records":
+            return reply.answer()
+        raise
+    if reply and reply.status == 200:
+        answer.headers.extend(pair for pair in reply.headers.items() if pair[0] not in answer.headers)
+        await gateway.retag(answer.headers)
+    answer.headers["ETag"] = publisher.tags[provider.name]
+    return answer

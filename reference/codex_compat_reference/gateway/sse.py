@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from codex_compat_reference.gateway.errors import Refusal
+from codex_compat_reference.gateway.wire import Frame, parse_reply
 
 _BLANK_LINES = (b"\n\n", b"\n\r\n", b"\r\r")
 
@@ -25,6 +26,12 @@ class EventBuffer:
         if len(self.unfinished) > self._limit:
             raise Refusal("reply_too_large", f"The provider sent an event of over {self._limit} bytes.", 502)
         return whole
+
+
+def event_text(data: bytes) -> bytes:
+    kind = parse_reply(data, Frame).type
+    named = [f"event: {kind}".encode()] if isinstance(kind, str) and kind.isprintable() else []
+    return b"\n".join([*named, *(b"data: " + line for line in data.splitlines()), b"", b""])
 
 
 def event_data(events: bytes) -> Iterator[bytes]:

@@ -22,6 +22,10 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+# Added to a store of any age. A gateway that does not know the table ignores it, so the format stays.
+_THREADS = """
+CREATE TABLE IF NOT EXISTS threads (thread TEXT, provider TEXT, issuer TEXT NOT NULL, UNIQUE (thread, provider))
+"""
 _DROP_OLDEST_SOURCES = """
 DELETE FROM sources WHERE rowid IN (
     SELECT id FROM (SELECT rowid AS id, sum(length(items)) OVER (ORDER BY rowid DESC) AS total FROM sources)
@@ -44,6 +48,8 @@ class Store:
             (found,) = self._db.execute("PRAGMA user_version").fetchone()
             if found == 0:
                 self._db.executescript(_SCHEMA)
+            if found in (0, FORMAT):
+                self._db.execute(_THREADS)
         except (OSError, sqlite3.Error) as error:
             raise ConfigError(f"Cannot open the gateway's state at {self._path}: {error}.") from None
         if found not in (0, FORMAT):
@@ -80,6 +86,18 @@ class Store:
             return msgspec.json.decode(row[0], type=list[Json]) if row else None
         except UNREADABLE:
             return None
+
+    def thread_account(self, thread: str, provider: str) -> str | None:
+        query = "SELECT issuer FROM threads WHERE thread = ? AND provider = ?"
+        with self._transaction() as db:
+            row = db.execute(query, (thread, provider)).fetchone()
+        return row[0] if row else None
+
+    def save_thread_account(self, thread: str, provider: str, issuer: str) -> None:
+        with self._transaction() as db:
+            db.execute("REPLACE INTO threads VALUES (?, ?, ?)", (thread, provider, issuer))
+            oldest = "(SELECT max(rowid) FROM threads) - ?"
+            db.execute(f"DELETE FROM threads WHERE rowid <= {oldest}", [self._limits.store_seals])
 
     def setting(self, name: str) -> bytes | None:
         with self._transaction() as db:

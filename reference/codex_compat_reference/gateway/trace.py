@@ -1,6 +1,5 @@
 """Trace: the latest exchanges, as the client sent them and as they went upstream. Held in memory only."""
 
-import re
 import time
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,12 +8,11 @@ from itertools import count
 import msgspec
 
 from codex_compat_reference.gateway.config import Limits
-from codex_compat_reference.gateway.headers import redacted
+from codex_compat_reference.gateway.headers import bearer, redacted
+from codex_compat_reference.gateway.redaction import without_secrets
 from codex_compat_reference.gateway.wire import Json, parse_reply
 
 FORMAT = 1
-# Anything shorter would match ordinary text.
-_SHORTEST_SECRET = 8
 
 
 @dataclass(eq=False)
@@ -79,12 +77,4 @@ class Trace:
         return self._records.get(record_id)
 
     def redacted_json(self, record: Record) -> bytes:
-        client_key = record.headers.get("Authorization", "").rpartition(" ")[2]
-        return without_secrets(msgspec.json.encode(record.detail()), [*self._secrets, client_key])
-
-
-def without_secrets(text: bytes, secrets: Iterable[str]) -> bytes:
-    """A credential also turns up in bodies: in a provider's error, or in what a tool printed."""
-    usable = sorted((secret for secret in secrets if len(secret) >= _SHORTEST_SECRET), key=len, reverse=True)
-    pattern = b"|".join(re.escape(secret.encode(errors="replace")) for secret in usable)
-    return re.sub(pattern, b"[redacted]", text) if usable else text
+        return without_secrets(msgspec.json.encode(record.detail()), [*self._secrets, bearer(record.headers)])

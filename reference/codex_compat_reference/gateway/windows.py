@@ -7,6 +7,8 @@ from codex_compat_reference.gateway.wire import Json
 LONG_WINDOW = 1_000_000
 # What Codex itself assumes for a model that it does not know.
 UNKNOWN_MODEL_WINDOW = 272_000
+# The share of a window at which Codex compacts.
+_COMPACT_AT_PERCENT = 90
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,8 @@ class Facts:
 
     capacity: int | None = None
     modalities: tuple[str, ...] | None = None
+    input_limit: int | None = None
+    converses: bool = True
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,15 @@ def modalities(value: object) -> tuple[str, ...] | None:
     if not isinstance(value, list) or "text" not in value:
         return None
     return tuple(kind for kind in ("text", "image") if kind in value)
+
+
+def compaction_limit(record: Json, capacity: int, published: Facts) -> int | None:
+    """Where less than the window may be input, Codex must compact as if the window ended there."""
+    limit = published.input_limit
+    # A service that declares more than models.dev knows is not bound by what models.dev says of the input.
+    if not limit or limit >= capacity or capacity > (published.capacity or capacity):
+        return None
+    return min(limit * _COMPACT_AT_PERCENT // 100, tokens(record.get("auto_compact_token_limit")) or limit)
 
 
 def window_of(record: Json, declared: Facts, published: Facts) -> Window:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, field
 
 from codex_compat_reference.gateway.errors import Refusal
 
@@ -12,6 +12,7 @@ Json = dict[str, Any]
 T = TypeVar("T")
 
 COMPACTIONS = ("compaction", "compaction_summary", "context_compaction")
+ENDINGS = ("response.completed", "response.incomplete", "response.failed", "error")
 UNREADABLE = (msgspec.DecodeError, UnicodeError, RecursionError)
 
 
@@ -32,11 +33,19 @@ def seal_of(kind: object, item_id: str | None, encrypted_content: str | None) ->
     return encrypted_content if kind in COMPACTIONS else None
 
 
+class Frame(Struct, frozen=True):
+    type: Any = None
+    response_id: Any = None
+
+
 class _Metadata(Struct, frozen=True):
     thread_id: str = ""
+    turn: Any = field(default=None, name="x-codex-turn-metadata")
+    parent: Any = field(default=None, name="x-codex-parent-thread-id")
 
 
 class Request(Struct, frozen=True):
+    model: Any = None
     input: list[ItemHead] | str | None = None
     stream: bool | None = None
     previous_response_id: str | None = None
@@ -51,6 +60,16 @@ class Request(Struct, frozen=True):
         """The body comes first: a socket's headers are as old as its handshake."""
         stated = self.client_metadata and self.client_metadata.thread_id
         return stated or headers.get("thread-id") or headers.get("session-id", "")
+
+    def ancestors(self, headers: Mapping[str, str]) -> list[str]:
+        """The threads from which Codex says that this one descends, nearest first."""
+        stated = self.client_metadata or _Metadata()
+        turn: Json = parse_reply(
+            str(stated.turn or headers.get("x-codex-turn-metadata")).encode(errors="replace"), dict
+        )
+        parent = turn.get("parent_thread_id") or stated.parent or headers.get("x-codex-parent-thread-id")
+        named = (turn.get("forked_from_thread_id"), parent, turn.get("session_id"))
+        return [thread for thread in named if isinstance(thread, str)]
 
 
 class _Error(Struct, frozen=True):
@@ -67,6 +86,7 @@ class Event(Struct, frozen=True):
     type: str = ""
     stream_id: str | None = None
     item: Raw = Raw()
+    delta: Any = None
     response: Response | None = None
     error: _Error | None = None
 
@@ -88,12 +108,9 @@ def parse_reply(raw: bytes | Raw, shape: type[T]) -> T:
         return shape()
 
 
-def ancestors(body: Json) -> list[str]:
-    """The threads from which Codex says that this one descends, nearest first."""
-    stated = (body.get("client_metadata") or {}).get("x-codex-turn-metadata")
-    metadata = parse_reply(str(stated).encode(), dict)
-    names = ("forked_from_thread_id", "parent_thread_id", "session_id")
-    return [metadata[name] for name in names if isinstance(metadata.get(name), str)]
+def object_at(parent: Json, name: str) -> Json:
+    found = parent.get(name)
+    return found if isinstance(found, dict) else {}
 
 
 def input_items(body: Json) -> list[Json]:

@@ -12,13 +12,13 @@ CHOOSING = wrapping("gateway.codex_config.choose_window")
 def on_connect(fault):
     """`fault(document)` changes config.toml whenever the gateway connects Codex."""
 
-    def connect(original, config):
-        original(config)
+    def connect(original, config, store, **options):
+        original(config, store, **options)
         file = config.codex_home / "config.toml"
         fault(document := tomlkit.parse(file.read_text()))
         file.write_text(document.as_string())
 
-    return wrapping("gateway.codex_config.connect")(connect)
+    return wrapping("gateway.connection.connect")(connect)
 
 
 @mutant(CHOOSING, dict.fromkeys(("CL01.client-default-refreshes", "CL01.picker-default-is-live"), SNAPSHOT))
