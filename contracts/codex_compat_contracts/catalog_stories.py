@@ -1,16 +1,20 @@
 """The inputs of a catalog, and ways to see what Codex makes of one."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
 import orjson
 
-from codex_compat.api import Catalog, Codex, Json, Provider, Scenario
+from codex_compat.api import Catalog, Codex, Json, Provider, Scenario, Snapshot, expect, premise
 
 MODEL = "gpt-6.1-sol"
 HIDDEN_MODEL = "codex-auto-review"
 TEMPLATE = "RULES-1 You are a coding agent.\n\n{{ personality }}\n\n用中文回答也可以。"
 CAPACITY = 1_050_000
+# The sources of a window.
+SERVICE, MODELS_DEV = "the service's limit", "models.dev"
+CLIENT_DEFAULT, USER_CHOICE = "the client's default", "the user's choice"
 WINDOW_FIELDS = ("context_window", "max_context_window")
 
 
@@ -36,7 +40,8 @@ def provide(scenario: Scenario, records: dict[str, Json], *, capacity: int = CAP
         "models": list(records.values()),
     }
     (gateway.codex_home / "models_cache.json").write_bytes(orjson.dumps(cache))
-    listed = [record for record in records.values() if record["visibility"] == "list"]
+    # Hidden ones too: a gateway need not publish a record for a model that its provider does not serve.
+    listed = records.values()
     for provider in scenario.providers:
         provider.settings.models = [{"id": record["slug"]} for record in listed]
         provider.settings.catalog = [without(record, *WINDOW_FIELDS, "input_modalities") for record in listed]
@@ -63,9 +68,24 @@ async def window_in_codex(scenario: Scenario, catalog: Catalog, **config: Any) -
     """The window that Codex reports after a turn, before it takes off its margin. It reads config.toml too."""
     codex, gateway = scenario.codex, scenario.gateway
     thread = await codex.start_thread(via=gateway, config={**pinned(scenario, catalog.document), **config})
-    reported = (await thread.turn("ASK-1")).window or 0
+    with premise():
+        reported = (await thread.turn("ASK-1")).window or 0
     scenario.note("window", "as declared; no input of this length was sent")
     return -(-reported * 100 // int(catalog.current.get("effective_context_window_percent", 95)))
+
+
+def assert_window(holds: object, source: str, said: str, *, wanted: object = "", got: object = "") -> None:
+    """`source` is what the window should have followed."""
+    expect(holds, "window-wrong", said, place=source, sent=wanted, arrived=got)
+
+
+def assert_windows(seen: list[str], snapshot: Snapshot, source: str) -> None:
+    assert_window("\n".join(seen) == snapshot, source, f"The windows do not follow {source}.")
+
+
+def assert_instructed(records: Iterable[Json], said: str) -> None:
+    empty = ", ".join(record["slug"] for record in records if not effective_instructions(record))
+    expect(not empty, "instructions-empty", f"{said}\n{empty}", arrived=empty)
 
 
 def windows(record: Json) -> str:

@@ -1,15 +1,33 @@
 """Threads that real Codex compacted with no gateway, and ways to continue them on the relay."""
 
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any
 
 import orjson
 
-from codex_compat.api import Answer, Broken, CodexThread, Context, HarnessError, Json, Scenario, Turn, say
-from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn
+from codex_compat.api import (
+    Answer,
+    Broken,
+    CodexThread,
+    Context,
+    HarnessError,
+    Json,
+    Scenario,
+    Turn,
+    premise,
+)
+from codex_compat_contracts.stories import (
+    HISTORY,
+    answered_turn,
+    assert_markers,
+    compacted_turn,
+)
 
 RESTORED = (*HISTORY, "ASK-2")
 _CODEX_HEADERS = ("x-codex-", "x-openai-", "version")
+
+Change = AbstractContextManager[object]
 
 
 @dataclass(frozen=True)
@@ -32,15 +50,29 @@ class Continuation:
         await sender.disconnect()
         return answer
 
-    async def restored(self, situation: str = "the history intact") -> Context:
-        answer = await self.send()
-        if not answer.completed:
-            raise Broken(f"With {situation}, the thread did not continue.\n{answer}")
-        return self.scenario.gateway.provider.last_context
+    async def restored(self, situation: str = "the history intact", *changes: Change) -> Context:
+        """What the model sees while these changes to Codex's files hold."""
+        with ExitStack() as held:
+            for change in changes:
+                held.enter_context(change)
+            answer = await self.send()
+        if answer.completed:
+            return self.scenario.gateway.provider.last_context
+        said = f"With {situation}, the thread did not continue.\n{answer}"
+        if not changes:
+            raise Broken(said, code="request-failed")
+        if (await self.send()).completed:
+            raise Broken(said, code="restore-failed", place=situation, arrived=answer)
+        with premise():
+            raise Broken(said, code="request-failed")
 
-    async def assert_restored(self, situation: str = "the history intact") -> None:
-        """After a refusal, this shows that the damage was its cause."""
-        assert_history(await self.restored(situation), RESTORED)
+    async def assert_restored(self, situation: str = "the history intact", *changes: Change) -> None:
+        assert_history(await self.restored(situation, *changes), RESTORED)
+
+    async def assert_damage_was_the_cause(self) -> None:
+        """A gateway that refuses the intact history too has not shown that it notices damage."""
+        with premise():
+            await self.assert_restored()
 
     async def assert_refused(self, situation: str, *, thread_id: str | None = None) -> None:
         before = requests_so_far(self.scenario)
@@ -60,10 +92,7 @@ async def exchange(scenario: Scenario, thread: CodexThread, number: int) -> Turn
     """ASK-n and ANSWER-n, on whichever provider the thread reaches."""
     gateway = scenario.gateway
     provider = gateway.provider if thread.via is gateway else scenario.official
-    provider.will(say(f"ANSWER-{number}", to=f"ASK-{number}"))
-    turn = await thread.turn(f"ASK-{number}")
-    assert_answered(turn, f"ANSWER-{number}")
-    return turn
+    return await answered_turn(thread, provider, number)
 
 
 async def continue_on_relay(scenario: Scenario, thread: CodexThread, number: int = 2) -> Context:
@@ -98,23 +127,33 @@ def requests_so_far(scenario: Scenario) -> int:
 
 def assert_clear_refusal(scenario: Scenario, answer: Answer, requests_before: int, situation: str) -> None:
     if requests_so_far(scenario) > requests_before or answer.completed:
+        sent = [request.context for request in scenario.gateway.provider.requests[-1:]]
+        # One that restored nothing noticed the damage, and then forwarded the request as it was.
+        restored = any(context.of_kind("assistant") or context.of_kind("tool result") for context in sent)
         raise Broken(
             f"With {situation}, the request was forwarded instead of refused.\nThe client got: {answer}",
-            seen=[line for r in scenario.gateway.provider.requests[-1:] for line in r.context.transcript()],
+            code="restore-unchecked",
+            place=situation if restored else "history that it could not restore",
+            sent=situation,
+            arrived=answer,
+            seen=[line for context in sent for line in context.transcript()],
         )
     # On a 500 Codex retries for half a minute, and then shows its own text in place of the cause.
     if answer.status == 500 or not answer.error.get("message"):
-        raise Broken(f"With {situation}, the failure does not tell the user its cause.\n{answer}")
+        raise Broken(
+            f"With {situation}, the failure does not tell the user its cause.\n{answer}",
+            code="refusal-unclear",
+            place="status 500" if answer.status == 500 else "no message",
+            sent=situation,
+            arrived=answer,
+        )
     scenario.note("foreign state", "refused")
 
 
 def assert_history(context: Context, markers: tuple[str, ...]) -> None:
     """Exactly these, once each and in order."""
     seen = conversation(context)
-    if seen.markers != markers:
-        raise Broken(
-            f"The model saw {' '.join(seen.markers)} in place of {' '.join(markers)}.", seen=seen.transcript()
-        )
+    assert_markers(seen, markers, f"The model saw {' '.join(seen.markers)} in place of {' '.join(markers)}.")
 
 
 def conversation(context: Context) -> Context:

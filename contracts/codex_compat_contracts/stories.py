@@ -1,30 +1,83 @@
-"""Openings that several contracts share."""
+"""Openings and checks that several contracts share. An opening is a premise: its failure blocks the case."""
 
-from codex_compat.api import Client, Gateway, Provider, Thread, Turn, run_tool, say
+from collections.abc import Sequence
+
+from codex_compat.api import (
+    Broken,
+    Client,
+    Context,
+    Gateway,
+    Provider,
+    Thread,
+    Turn,
+    expect,
+    premise,
+    run_tool,
+    say,
+)
 
 # Codex keeps user messages beside a seal, so only the last two show whether compacted history survived.
 HISTORY = ("ASK-1", "TOOL-1", "ANSWER-1")
 LARGE_SEAL_BYTES = 200_000
 
 
+async def answered_turn(thread: Thread, provider: Provider, number: int) -> Turn:
+    """ASK-n, and this provider's ANSWER-n."""
+    provider.will(say(f"ANSWER-{number}", to=f"ASK-{number}"))
+    turn = await thread.turn(f"ASK-{number}")
+    assert_answered(turn, f"ANSWER-{number}")
+    return turn
+
+
+async def opening_turn(thread: Thread, provider: Provider, number: int = 1) -> Turn:
+    with premise():
+        return await answered_turn(thread, provider, number)
+
+
 async def first_turn(thread: Thread, provider: Provider) -> None:
     """Give a thread the markers of HISTORY."""
     provider.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
-    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+    with premise():
+        assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
 
 
 async def compacted_turn(thread: Thread, provider: Provider) -> None:
     await first_turn(thread, provider)
-    await thread.compact()
+    with premise():
+        await thread.compact()
 
 
 async def control_turn(client: Client, gateway: Gateway) -> None:
     """A new thread works on the current provider. Without this, a dead gateway would pass as a refusing one."""
-    gateway.provider.will(say("ANSWER-0", to="ASK-0"))
-    thread = await client.start_thread(via=gateway)
-    assert_answered(await thread.turn("ASK-0"), "ANSWER-0")
+    await opening_turn(await client.start_thread(via=gateway), gateway.provider, 0)
 
 
 def assert_answered(turn: Turn, *answers: str) -> None:
-    if turn.answers != list(answers):
-        raise AssertionError(f"The model answered {list(answers)}, but the client got {turn.answers!s:.300}.")
+    expect(
+        turn.answers == list(answers),
+        "wrong-answer",
+        f"The model answered {list(answers)}, but the client got {turn.answers!s:.300}.",
+        sent=" | ".join(answers),
+        arrived=" | ".join(turn.answers),
+    )
+
+
+def assert_markers(context: Context, markers: Sequence[str], said: str) -> None:
+    """Exactly these, once each and in order."""
+    if context.markers != tuple(markers):
+        sent, arrived = " ".join(markers), " ".join(context.markers)
+        raise Broken(said, code="history-wrong", sent=sent, arrived=arrived, seen=context.transcript())
+
+
+def assert_tool_ran_once(thread: Thread) -> None:
+    runs = thread.tool_runs
+    expect(runs == 1, "tool-miscounted", f"The tool ran {runs} times.", sent="1 call", arrived=f"{runs} runs")
+
+
+def assert_compacted_once(*turns: Turn) -> None:
+    """For turns in which usage passed Codex's limit once."""
+    count = sum(turn.compactions for turn in turns)
+    said = f"Usage was over Codex's limit once, but it compacted {count} times."
+    expect(
+        count == 1, "compaction-miscounted", said, sent="usage over the limit", arrived=f"{count} compactions"
+    )

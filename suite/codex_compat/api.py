@@ -3,7 +3,7 @@
 from syrupy.assertion import SnapshotAssertion as Snapshot
 
 from codex_compat.clients.app_server import CodexRefused
-from codex_compat.clients.base import Client, Thread, Turn
+from codex_compat.clients.base import Client, RunningTurn, Thread, Turn
 from codex_compat.clients.codex import Codex, CodexThread
 from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat.clients.native_history import NativeHistory, as_rollout
@@ -58,6 +58,7 @@ __all__ = [
     "NativeHistory",
     "Provider",
     "Reply",
+    "RunningTurn",
     "Scenario",
     "Scripted",
     "ScriptedThread",

@@ -125,6 +125,9 @@ class Provider:
     def will_draw(self, *replies: Reply) -> None:
         self._scripts["image"] += replies
 
+    def will_summarise(self, *replies: Reply) -> None:
+        self._scripts["summary"] += replies
+
     def clear_script(self) -> None:
         self._scripts.clear()
 

@@ -13,9 +13,19 @@ from codex_compat.api import (
     Scenario,
     Snapshot,
     contract,
+    expect,
     say,
 )
-from codex_compat_contracts.catalog_stories import MODEL, client_records, provide, window_in_codex
+from codex_compat_contracts.catalog_stories import (
+    CLIENT_DEFAULT,
+    MODEL,
+    USER_CHOICE,
+    assert_window,
+    assert_windows,
+    client_records,
+    provide,
+    window_in_codex,
+)
 from codex_compat_contracts.stories import assert_answered
 
 OVERRIDE = "model_context_window"
@@ -33,7 +43,9 @@ stream_max_retries = 0
 """
 
 
-@contract("CL01.client-default-refreshes", needs=["client-records", "client-config"], transports=None)
+@contract(
+    "CL01.client-default-refreshes", needs=["client-records", "client-config"], transports=None, rules=["W3"]
+)
 async def test_client_default_refreshes(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -52,10 +64,12 @@ async def test_client_default_refreshes(
             f"client's record {default}: Codex uses {used}, override {settings(gateway).get(OVERRIDE)}"
         )
 
-    assert "\n".join(seen) == snapshot
+    assert_windows(seen, snapshot, CLIENT_DEFAULT)
 
 
-@contract("CL01.saved-window-survives", needs=["client-records", "client-config"], transports=None)
+@contract(
+    "CL01.saved-window-survives", needs=["client-records", "client-config"], transports=None, rules=["W5"]
+)
 async def test_saved_window_survives(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
 ) -> None:
@@ -70,12 +84,26 @@ async def test_saved_window_survives(
     catalog = await gateway.catalog()
 
     saved = settings(gateway).get(OVERRIDE)
-    assert saved == 262_144, f"The user saved a window of 262144, and config.toml now has {saved}."
+    expect(
+        saved == 262_144,
+        "config-damaged",
+        f"The user saved a window of 262144, and config.toml now has {saved}.",
+        place=OVERRIDE,
+        sent=262_144,
+        arrived=saved,
+    )
     used = await window_in_codex(scenario, catalog)
-    assert abs(used - saved) <= 1, f"The user saved a window of 262144, but Codex uses {used}."
+    said = f"The user saved a window of 262144, but Codex uses {used}."
+    assert_window(abs(used - 262_144) <= 1, USER_CHOICE, said, wanted=saved, got=used)
 
 
-@contract("CL01.picker-default-is-live", needs=["client-records", "window-picker"], transports=None)
+@contract(
+    "CL01.picker-default-is-live",
+    needs=["client-records", "window-picker"],
+    transports=None,
+    rules=["W4"],
+    reaches_provider=False,
+)
 async def test_picker_default_is_live(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -95,11 +123,13 @@ async def test_picker_default_is_live(
     await gateway.picker.choose_default()
     seen.append(f"default chosen: override {settings(gateway).get(OVERRIDE)}")
 
-    assert "\n".join(seen) == snapshot
+    assert_windows(seen, snapshot, CLIENT_DEFAULT)
     assert_user_table_kept(gateway)
 
 
-@contract("CL01.long-window-can-be-chosen", needs=["models-dev", "window-picker"], transports=None)
+@contract(
+    "CL01.long-window-can-be-chosen", needs=["models-dev", "window-picker"], transports=None, rules=["W4"]
+)
 async def test_long_window_can_be_chosen(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
 ) -> None:
@@ -111,11 +141,12 @@ async def test_long_window_can_be_chosen(
     await gateway.picker.choose(1_000_000)
 
     used = await window_in_codex(scenario, await gateway.catalog())
-    assert used == 1_000_000, f"The user chose 1000000, but Codex uses {used}."
+    said = f"The user chose 1000000, but Codex uses {used}."
+    assert_window(used == 1_000_000, USER_CHOICE, said, wanted=1_000_000, got=used)
     assert_user_table_kept(gateway)
 
 
-@contract("CL01.client-files-agree", needs=["client-config"], transports=None)
+@contract("CL01.client-files-agree", needs=["client-config"], transports=None, rules=["W5"])
 async def test_client_files_agree(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -137,14 +168,33 @@ async def test_client_files_agree(
         assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
         await gateway.switch_to(relay)
         now = settings(gateway).get("model_provider")
-        assert now == provider_id, f"The switch changed Codex's provider id from {provider_id} to {now}."
+        expect(
+            now == provider_id,
+            "config-damaged",
+            f"The switch changed Codex's provider id from {provider_id} to {now}.",
+            place="model_provider",
+            sent=provider_id,
+            arrived=now,
+        )
         await thread.resume()
     except CodexRefused as refusal:
-        raise Broken(f"Codex cannot work with its files as the gateway left them.\n{refusal}") from None
+        raise Broken(
+            f"Codex cannot work with its files as the gateway left them.\n{refusal}",
+            code="config-damaged",
+            place="the whole file",
+            arrived=refusal,
+        ) from None
     assert_answered(await thread.turn("ASK-2"), "ANSWER-2")
 
     models = {provider.last_request.body["model"] for provider in (official, relay)}
-    assert models == {MODEL}, f"The user chose {MODEL}, but the providers were asked for {sorted(models)}."
+    expect(
+        models == {MODEL},
+        "config-damaged",
+        f"The user chose {MODEL}, but the providers were asked for {sorted(models)}.",
+        place="model",
+        sent=MODEL,
+        arrived=sorted(models),
+    )
     assert_user_table_kept(gateway)
 
 
@@ -164,10 +214,20 @@ def settings(gateway: Gateway) -> Json:
     try:
         return tomllib.loads((gateway.codex_home / "config.toml").read_text("utf-8"))
     except (FileNotFoundError, ValueError):
-        raise Broken("The gateway left config.toml missing or not valid TOML.") from None
+        raise Broken(
+            "The gateway left config.toml missing or not valid TOML.",
+            code="config-damaged",
+            place="the whole file",
+        ) from None
 
 
 def assert_user_table_kept(gateway: Gateway) -> None:
     lines = (gateway.codex_home / "config.toml").read_text("utf-8").splitlines()
     lost = [line for line in USER_TABLE.strip().splitlines() if line not in lines]
-    assert not lost, f"config.toml lost the user's own lines: {lost}"
+    expect(
+        not lost,
+        "config-damaged",
+        f"config.toml lost the user's own lines: {lost}",
+        place="the user's own lines",
+        sent="\n".join(lost),
+    )

@@ -1,8 +1,8 @@
-from codex_compat.api import Client, Gateway, Provider, assert_never_saw, contract, say
-from codex_compat_contracts.stories import assert_answered
+from codex_compat.api import Client, Gateway, Provider, assert_knows, assert_never_saw, contract, say
+from codex_compat_contracts.stories import assert_answered, opening_turn
 
 
-@contract("CL01.switch-reaches-provider")
+@contract("CL01.switch-reaches-provider", rules=["G1"])
 async def test_switch_reaches_provider(
     client: Client, gateway: Gateway, official: Provider, relay: Provider
 ) -> None:
@@ -10,14 +10,14 @@ async def test_switch_reaches_provider(
 
     Otherwise the user keeps paying, and sending code to, the service that they meant to leave.
     """
-    official.will(say("ANSWER-1"))
     relay.will(say("ANSWER-2"))
     thread = await client.start_thread(via=gateway)
-    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+    await opening_turn(thread, official)
     assert_never_saw(relay, ["ASK-1"])
 
     await gateway.switch_to(relay)
     turn = await thread.turn("ASK-2")
 
     assert_never_saw(official, ["ASK-2"])
-    assert_answered(turn, "ANSWER-2")  # the relay answers its own key alone
+    assert_answered(turn, "ANSWER-2")
+    assert_knows(relay, ["ASK-2"])  # the relay answers its own key alone

@@ -7,14 +7,22 @@ from codex_compat.api import (
     Thread,
     assert_knows,
     contract,
+    premise,
     run_tool,
     say,
     think,
 )
-from codex_compat_contracts.stories import HISTORY, assert_answered, compacted_turn, control_turn, first_turn
+from codex_compat_contracts.stories import (
+    HISTORY,
+    assert_answered,
+    assert_tool_ran_once,
+    compacted_turn,
+    control_turn,
+    first_turn,
+)
 
 
-@contract("CL02.resume-after-reopen")
+@contract("CL02.resume-after-reopen", rules=["G2"])
 async def test_resume_after_reopen(
     codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:
@@ -26,10 +34,10 @@ async def test_resume_after_reopen(
     await thread.turn("ASK-2")
 
     assert official.last_context == snapshot
-    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+    assert_tool_ran_once(thread)
 
 
-@contract("CL02.plain-history-follows-switch")
+@contract("CL02.plain-history-follows-switch", rules=["G2"])
 async def test_plain_history_follows_switch(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, snapshot: Snapshot
 ) -> None:
@@ -43,7 +51,7 @@ async def test_plain_history_follows_switch(
     assert relay.last_context == snapshot
 
 
-@contract("CL02.history-never-lost-silently")
+@contract("CL02.history-never-lost-silently", rules=["G4"])
 async def test_history_never_lost_silently(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -60,7 +68,7 @@ async def test_history_never_lost_silently(
     await continue_or_fail_visibly(thread, official, relay, scenario)
 
 
-@contract("CL02.older-history-never-lost-silently")
+@contract("CL02.older-history-never-lost-silently", rules=["G4"])
 async def test_older_history_never_lost_silently(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -75,14 +83,15 @@ async def test_older_history_never_lost_silently(
     await continue_or_fail_visibly(thread, official, relay, scenario)
 
 
-@contract("CL02.foreign-reasoning-costs-no-history")
+@contract("CL02.foreign-reasoning-costs-no-history", rules=["G4"])
 async def test_foreign_reasoning_costs_no_history(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
     """Another provider's encrypted reasoning may be dropped or rejected, but the items around it stay."""
     official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), think("THOUGHT-2") + say("ANSWER-1"))
     thread = await codex.start_thread(via=gateway)
-    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+    with premise():
+        assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
 
     await gateway.switch_to(relay)
     await control_turn(codex, gateway)
@@ -95,6 +104,8 @@ async def continue_or_fail_visibly(
 ) -> None:
     official.will(say("ANSWER-3", to="ASK-2").always())
     relay.will(say("ANSWER-2", to="ASK-2").always())
+    # A rejection under any status but 400 makes Codex retry, and end up on HTTP. The history is no worse for it.
+    scenario.codex.allow_fallback()
     turn = await thread.try_turn("ASK-2")
 
     if not turn.completed:

@@ -10,6 +10,8 @@ from codex_compat.api import (
     Snapshot,
     assert_knows,
     contract,
+    expect,
+    premise,
 )
 from codex_compat_contracts.restore_stories import (
     RESTORED,
@@ -19,10 +21,10 @@ from codex_compat_contracts.restore_stories import (
     is_answer,
     native_thread,
 )
-from codex_compat_contracts.stories import compacted_turn
+from codex_compat_contracts.stories import assert_tool_ran_once, compacted_turn, opening_turn
 
 
-@contract("CL02.websocket-continuation", needs=["restore"], transports=["websocket"])
+@contract("CL02.websocket-continuation", needs=["restore"], transports=["websocket"], rules=["R5", "R12"])
 async def test_websocket_continuation(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -32,21 +34,29 @@ async def test_websocket_continuation(
     """
     thread = await native_thread(scenario)
     await thread.resume(via=gateway)
-    await exchange(scenario, thread, 2)
+    await opening_turn(thread, gateway.provider, 2)
     before = thread.native.path.read_bytes()
 
     await gateway.switch_to(relay)
     await exchange(scenario, thread, 3)
 
     assert relay.last_context == snapshot
-    assert thread.native.path.read_bytes().startswith(before), (
-        "The history that Codex had written was changed."
+    expect(
+        thread.native.path.read_bytes().startswith(before),
+        "native-files-changed",
+        "The history that Codex had written was changed.",
     )
     answers = sum(map(is_answer, thread.native.lines()))
-    assert answers <= 3, "Restored answers were written into Codex's history again."
+    expect(
+        answers <= 3,
+        "native-files-changed",
+        "Restored answers were written into Codex's history again.",
+        sent="3 answers",
+        arrived=f"{answers} answers",
+    )
 
 
-@contract("CL02.there-and-back", needs=["restore"])
+@contract("CL02.there-and-back", needs=["restore"], rules=["R1"])
 async def test_there_and_back(
     codex: Codex,
     gateway: Gateway,
@@ -68,13 +78,14 @@ async def test_there_and_back(
     assert official.last_context == snapshot
 
 
-@contract("CL02.there-and-back-reopened", needs=["restore"], transports=["http"])
+@contract("CL02.there-and-back-reopened", needs=["restore"], transports=["http"], rules=["R1"])
 async def test_there_and_back_reopened(
     codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
     """The same journey works with Codex reopened before each step, and the gateway restarted on the way."""
     thread = await native_thread(scenario)
-    assert_history(await continue_on_relay(scenario, thread), RESTORED)
+    with premise():
+        assert_history(await continue_on_relay(scenario, thread), RESTORED)
 
     await gateway.restart()
     await gateway.switch_to(official)
@@ -82,16 +93,17 @@ async def test_there_and_back_reopened(
     await exchange(scenario, thread, 3)
 
     assert official.last_context == snapshot
-    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+    assert_tool_ran_once(thread)
 
 
-@contract("CL02.compact-again-after-switch", needs=["restore"])
+@contract("CL02.compact-again-after-switch", needs=["restore"], rules=["R1"])
 async def test_compact_again_after_switch(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
     """A restored thread can be compacted on the relay, and both providers then know all of it."""
     thread = await native_thread(scenario)
-    await continue_on_relay(scenario, thread)
+    with premise():
+        await continue_on_relay(scenario, thread)
 
     await thread.compact()
     await exchange(scenario, thread, 3)
@@ -101,10 +113,16 @@ async def test_compact_again_after_switch(
     # The first seal is the official provider's own, so it may get that or the history behind it.
     assert_knows(relay, [*RESTORED, "ANSWER-2", "ASK-3"])
     assert_knows(official, [*RESTORED, "ANSWER-2", "ASK-3", "ANSWER-3", "ASK-4"])
-    assert official.last_context.markers.count("ANSWER-1") == 1, "The history came back more than once."
+    expect(
+        official.last_context.markers.count("ANSWER-1") == 1,
+        "history-wrong",
+        "The history came back more than once.",
+        place="repeated items",
+        arrived=" ".join(official.last_context.markers),
+    )
 
 
-@contract("CL02.threads-never-cross", needs=["restore"], transports=["http"])
+@contract("CL02.threads-never-cross", needs=["restore"], transports=["http"], rules=["R4"])
 async def test_threads_never_cross(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -124,23 +142,42 @@ async def test_threads_never_cross(
         assert_history(asked[-1], (f"ASK-{number}", f"ANSWER-{number}", f"ASK-{number * 10}"))
 
 
-@contract("CL02.switch-with-trace", needs=["trace", "hot-switch"])
+@contract("CL02.switch-with-trace", needs=["trace", "hot-switch"], rules=["T1", "T2"])
 async def test_switch_with_trace(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
     """With Trace on, a switch keeps the listener, the thread and the model, and each turn names its provider."""
     await gateway.trace.turn_on()
     thread = await codex.start_thread(via=gateway)
-    await exchange(scenario, thread, 1)
+    await opening_turn(thread, official)
     listener = gateway.route().base_url
 
     await gateway.switch_to(relay)
-    assert gateway.route().base_url == listener, "The switch moved the gateway to another address."
+    expect(
+        gateway.route().base_url == listener,
+        "switch-disrupts",
+        "The switch moved the gateway to another address.",
+        place="the address",
+    )
     await exchange(scenario, thread, 2)
 
     assert_history(relay.last_context, ("ASK-1", "ANSWER-1", "ASK-2"))
     before, after = (provider.last_request.body["model"] for provider in (official, relay))
-    assert after == before, f"The switch changed the model from {before} to {after}."
+    expect(
+        after == before,
+        "switch-disrupts",
+        f"The switch changed the model from {before} to {after}.",
+        place="the model",
+        sent=before,
+        arrived=after,
+    )
     for marker, provider in (("ASK-1", official), ("ASK-2", relay)):
         named = (await gateway.trace.record_of(marker)).providers
-        assert named == (provider.name,), f"{provider.name} got {marker}, but Trace names {list(named)}."
+        expect(
+            named == (provider.name,),
+            "trace-wrong",
+            f"{provider.name} got {marker}, but Trace names {list(named)}.",
+            place="the provider",
+            sent=provider.name,
+            arrived=list(named),
+        )

@@ -14,7 +14,7 @@ async def gone_cold(host: Host, official: Provider) -> tuple[Conversation, str]:
     return chat, thread
 
 
-@contract("HOST.cold-compaction-sets-nothing-up", needs=["hooks"])
+@contract("HOST.cold-compaction-sets-nothing-up", needs=["hooks"], rules=["cold-and-warm"])
 async def test_sets_nothing_up(host: Host, official: Provider) -> None:
     """Compacting a thread that is not loaded runs no prompt hook and sets up no turn config."""
     chat, thread = await gone_cold(host, official)
@@ -30,7 +30,7 @@ async def test_sets_nothing_up(host: Host, official: Provider) -> None:
         )
 
 
-@contract("HOST.cold-compaction-releases-thread")
+@contract("HOST.cold-compaction-releases-thread", rules=["cold-and-warm"])
 async def test_releases(host: Host, official: Provider) -> None:
     """A cold compaction unsubscribes, and the next turn resumes the thread with the current policy."""
     chat, thread = await gone_cold(host, official)
@@ -46,7 +46,7 @@ async def test_releases(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1", "RULES-2"])
 
 
-@contract("HOST.warm-compaction-returns-what-it-took", needs=["inspection"])
+@contract("HOST.warm-compaction-returns-what-it-took", needs=["inspection"], rules=["cold-and-warm"])
 async def test_warm(host: Host, official: Provider) -> None:
     """A warm compaction hands back the ownership that it took, and claims no newer config."""
     chat, thread = await begun(host, official)

@@ -28,7 +28,7 @@ async def assert_compacted(chat: Conversation) -> None:
     assert await chat.saved("summary"), "The mirror holds no summary after it had outgrown its limit."
 
 
-@contract("HOST.byte-guard-precedes-turn", needs=["byte-guard"])
+@contract("HOST.byte-guard-precedes-turn", needs=["byte-guard"], rules=["byte-guard"])
 async def test_before_turn(host: Host, official: Provider) -> None:
     """A mirror over its byte limit is compacted before an ordinary turn."""
     await host.set_up(byte_guard=True)
@@ -38,7 +38,7 @@ async def test_before_turn(host: Host, official: Provider) -> None:
     await assert_compacted_first(host, official, chat, chat.turn)
 
 
-@contract("HOST.byte-guard-precedes-heartbeat", needs=["byte-guard"])
+@contract("HOST.byte-guard-precedes-heartbeat", needs=["byte-guard"], rules=["byte-guard"])
 async def test_before_heartbeat(host: Host, official: Provider) -> None:
     """A mirror over its byte limit is compacted before a heartbeat turn."""
     await host.set_up(byte_guard=True)
@@ -48,7 +48,7 @@ async def test_before_heartbeat(host: Host, official: Provider) -> None:
     await assert_compacted_first(host, official, chat, chat.heartbeat)
 
 
-@contract("HOST.host-compaction-keeps-thread", needs=["byte-guard"])
+@contract("HOST.host-compaction-keeps-thread", needs=["byte-guard"], rules=["byte-guard"])
 async def test_thread_is_kept(host: Host, official: Provider) -> None:
     """Compacting the mirror neither replaces nor rewrites the native thread."""
     await host.set_up(byte_guard=True)
@@ -66,7 +66,7 @@ async def test_thread_is_kept(host: Host, official: Provider) -> None:
         raise Broken("The host rewrote the native thread's history.", seen=context.transcript())
 
 
-@contract("HOST.sync-follows-commit", needs=SYNC)
+@contract("HOST.sync-follows-commit", needs=SYNC, rules=["secondary-sync"])
 async def test_sync(host: Host, official: Provider) -> None:
     """The secondary sync compacts the bound thread, and only after the host's compaction is saved."""
     await host.set_up(byte_guard=True)
@@ -88,7 +88,7 @@ async def test_sync(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1"])
 
 
-@contract("HOST.no-sync-when-restricted", needs=SYNC)
+@contract("HOST.no-sync-when-restricted", needs=SYNC, rules=["secondary-sync"])
 async def test_restricted(host: Host, official: Provider) -> None:
     """A thread with restricted native permissions gets no secondary sync."""
     await host.set_up(byte_guard=True)
@@ -101,7 +101,7 @@ async def test_restricted(host: Host, official: Provider) -> None:
     assert_no_native_compaction_asked(host, "for a restricted thread")
 
 
-@contract("HOST.no-sync-when-isolated", needs=[*SYNC, "isolated-turns"])
+@contract("HOST.no-sync-when-isolated", needs=[*SYNC, "isolated-turns"], rules=["secondary-sync"])
 async def test_isolated(host: Host, official: Provider) -> None:
     """A host-isolated turn starts no secondary sync, even on an unrestricted thread."""
     await host.set_up(byte_guard=True)
@@ -114,7 +114,7 @@ async def test_isolated(host: Host, official: Provider) -> None:
     assert_no_native_compaction_asked(host, "for a host-isolated turn")
 
 
-@contract("HOST.failed-sync-undoes-nothing", needs=SYNC)
+@contract("HOST.failed-sync-undoes-nothing", needs=SYNC, rules=["secondary-sync"])
 async def test_failed_sync(host: Host, official: Provider) -> None:
     """When the secondary sync fails, the host's compaction stays and the turn runs."""
     await host.set_up(byte_guard=True)

@@ -21,7 +21,7 @@ async def outgrown(host: Host, official: Provider, engine: Engine = "declining")
     return chat
 
 
-@contract("HOST.fallback-runs-on-whole-turns", needs=FALLBACK)
+@contract("HOST.fallback-runs-on-whole-turns", needs=FALLBACK, rules=["bounded-fallback"])
 async def test_whole_turns(host: Host, official: Provider) -> None:
     """If the engine declines or falls short, the model gets the most recent turns, each of them whole."""
     for engine in FAILING_ENGINES:
@@ -40,7 +40,7 @@ async def test_whole_turns(host: Host, official: Provider) -> None:
             )
 
 
-@contract("HOST.fallback-bounds-native-thread", needs=FALLBACK)
+@contract("HOST.fallback-bounds-native-thread", needs=FALLBACK, rules=["bounded-fallback"])
 async def test_native_thread_follows(host: Host, official: Provider) -> None:
     """What the fallback leaves out is gone from the native thread, also while retries are suppressed."""
     chat = await outgrown(host, official)
@@ -52,7 +52,7 @@ async def test_native_thread_follows(host: Host, official: Provider) -> None:
         assert_forgot(official, ["ASK-1", "ANSWER-1"], LEFT_OUT)
 
 
-@contract("HOST.fallback-tells-user", needs=FALLBACK)
+@contract("HOST.fallback-tells-user", needs=FALLBACK, rules=["bounded-fallback"])
 async def test_notice(host: Host, official: Provider) -> None:
     """A turn on bounded history shows a notice to resend what matters."""
     chat = await outgrown(host, official)
@@ -63,7 +63,7 @@ async def test_notice(host: Host, official: Provider) -> None:
     assert re.search(host.driver.resend_notice, outcome.text), "The user was not asked to resend anything."
 
 
-@contract("HOST.fallback-changes-nothing-else", needs=FALLBACK)
+@contract("HOST.fallback-changes-nothing-else", needs=FALLBACK, rules=["bounded-fallback"])
 async def test_nothing_else(host: Host, official: Provider) -> None:
     """The fallback leaves the saved history, the system instructions and the current request unchanged."""
     chat = await outgrown(host, official)
@@ -78,7 +78,7 @@ async def test_nothing_else(host: Host, official: Provider) -> None:
     assert any(request in entry.text for entry in context.of_kind("user")), "The fallback cut the request."
 
 
-@contract("HOST.failed-compaction-is-logged-not-counted", needs=FALLBACK)
+@contract("HOST.failed-compaction-is-logged-not-counted", needs=FALLBACK, rules=["bounded-fallback"])
 async def test_logged(host: Host, official: Provider) -> None:
     """The engine's reason for declining is logged as a warning, and no compaction is counted."""
     chat = await outgrown(host, official)

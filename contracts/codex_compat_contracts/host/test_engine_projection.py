@@ -21,7 +21,7 @@ async def bootstrapped(host: Host, official: Provider, call: Reply) -> tuple[Con
     return chat, "\n".join(entry.text for entry in official.last_context.entries)
 
 
-@contract("HOST.engine-projection-keeps-summaries", needs=["context-engine"])
+@contract("HOST.engine-projection-keeps-summaries", needs=["context-engine"], rules=["projection"])
 async def test_engine_projection(host: Host, official: Provider) -> None:
     """A context engine's projection keeps compaction and branch summaries too."""
     await host.set_up(engine="bootstrap")
@@ -30,7 +30,7 @@ async def test_engine_projection(host: Host, official: Provider) -> None:
     await assert_summary_is_quoted(host, official, "branch summary")
 
 
-@contract("HOST.bootstrap-hides-argument-values", needs=["context-engine"])
+@contract("HOST.bootstrap-hides-argument-values", needs=["context-engine"], rules=["projection"])
 async def test_arguments(host: Host, official: Provider) -> None:
     """A bootstrap projection has each tool call's name, id and input shape, and no argument value."""
     command = function_call("exec_command", cmd="true ARGUMENT-1", login=False)
@@ -46,7 +46,7 @@ async def test_arguments(host: Host, official: Provider) -> None:
     assert all(name in nearby for name in json.loads(call.text)), "The projection lacks the input's shape."
 
 
-@contract("HOST.bootstrap-keeps-results-unmasked", needs=["context-engine"])
+@contract("HOST.bootstrap-keeps-results-unmasked", needs=["context-engine"], rules=["projection"])
 async def test_results(host: Host, official: Provider) -> None:
     """A bootstrap projection carries tool results as they were, text that looks like a key included."""
     _, projection = await bootstrapped(host, official, run_tool(printing=f"TOOL-1 {KEY_LIKE}"))

@@ -19,7 +19,7 @@ async def assert_rotated(host: Host, chat: Conversation, generation: str) -> Non
     assert await host.driver.generation(chat.key) != generation, "The host did not rotate the conversation."
 
 
-@contract("HOST.rotation-keeps-thread", needs=ROTATION)
+@contract("HOST.rotation-keeps-thread", needs=ROTATION, rules=["rotation"])
 async def test_rotation(host: Host, official: Provider) -> None:
     """After a rotation and a crash, a turn, a compaction and a side question each find the same thread."""
     await host.set_up(byte_guard=True, engine="rotating")
@@ -47,7 +47,7 @@ async def test_rotation(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1"])
 
 
-@contract("HOST.rotation-adopts-only-predecessor", needs=[*ROTATION, "inspection"])
+@contract("HOST.rotation-adopts-only-predecessor", needs=[*ROTATION, "inspection"], rules=["rotation"])
 async def test_adoption(host: Host, official: Provider) -> None:
     """A new generation adopts only its predecessor's thread, and only if the usual checks still hold."""
     await host.set_up(byte_guard=True, engine="rotating")

@@ -7,7 +7,7 @@ from codex_compat_contracts.host.stories import COMPACT_START, begun
 ASKERS: tuple[Literal["user", "plugin"], ...] = ("user", "plugin")
 
 
-@contract("HOST.explicit-compaction-is-native")
+@contract("HOST.explicit-compaction-is-native", rules=["explicit-compaction"])
 async def test_native(host: Host, official: Provider) -> None:
     """`/compact` and a plugin's request each have Codex compact the bound thread."""
     for asker in ASKERS:
@@ -21,7 +21,7 @@ async def test_native(host: Host, official: Provider) -> None:
         assert_knows(official, ["ANSWER-1"])
 
 
-@contract("HOST.compaction-needs-its-completion")
+@contract("HOST.compaction-needs-its-completion", rules=["explicit-compaction"])
 async def test_completion(host: Host, official: Provider) -> None:
     """A compaction succeeds only once the matching `contextCompaction` item has completed."""
     chat, _ = await begun(host, official)
@@ -38,7 +38,7 @@ async def test_completion(host: Host, official: Provider) -> None:
     assert missing.met and other.met, "The host gave up before Codex had compacted."
 
 
-@contract("HOST.failed-turn-fails-compaction")
+@contract("HOST.failed-turn-fails-compaction", rules=["explicit-compaction"])
 async def test_failed_turn(host: Host, official: Provider) -> None:
     """A compaction that the provider rejects, or that Codex refuses to start, is reported as failed."""
     chat, _ = await begun(host, official)
@@ -53,7 +53,7 @@ async def test_failed_turn(host: Host, official: Provider) -> None:
     assert refusal.met and not refused.ok, f"The host did not report that Codex had refused {COMPACT_START}."
 
 
-@contract("HOST.closed-client-fails-compaction")
+@contract("HOST.closed-client-fails-compaction", rules=["explicit-compaction"])
 async def test_closed_client(host: Host, official: Provider) -> None:
     """A compaction during which the connection to Codex closes is reported as failed."""
     chat, _ = await begun(host, official)
@@ -66,7 +66,7 @@ async def test_closed_client(host: Host, official: Provider) -> None:
     assert not (await operation).ok, "The host reported success, though the connection had closed."
 
 
-@contract("HOST.cancelling-fails-compaction")
+@contract("HOST.cancelling-fails-compaction", rules=["explicit-compaction"])
 async def test_cancelled(host: Host, official: Provider) -> None:
     """Cancelling a compaction interrupts its turn, and is reported as a failure."""
     chat, thread = await begun(host, official)

@@ -9,7 +9,7 @@ async def completed_twice(host: Host, official: Provider, chat: Conversation) ->
     assert len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one."
 
 
-@contract("HOST.mirror-keeps-typed-reasoning")
+@contract("HOST.mirror-keeps-typed-reasoning", rules=["mirror"])
 async def test_reasoning(host: Host, official: Provider) -> None:
     """The mirror keeps the prompt, the answer, and reasoning as `thinking` that the host can hide."""
     chat = await host.conversation()
@@ -28,7 +28,7 @@ async def test_reasoning(host: Host, official: Provider) -> None:
     assert "ANSWER-1" in shown and thought not in shown, "Hiding reasoning does not hide just the reasoning."
 
 
-@contract("HOST.mirror-records-compaction-without-summary")
+@contract("HOST.mirror-records-compaction-without-summary", rules=["mirror"])
 async def test_compaction_record(host: Host, official: Provider) -> None:
     """A native compaction's start and end are recorded, with no summary and no list of what it kept."""
     chat, _ = await begun(host, official)
@@ -42,7 +42,7 @@ async def test_compaction_record(host: Host, official: Provider) -> None:
         assert sum(marker in entry.text for entry in history) == 1, f"The mirror does not hold {marker} once."
 
 
-@contract("HOST.repeated-completion-counts-once")
+@contract("HOST.repeated-completion-counts-once", rules=["mirror"])
 async def test_counted_once(host: Host, official: Provider) -> None:
     """A completion that Codex sends twice for one compaction item is counted once."""
     chat, _ = await begun(host, official)
@@ -53,7 +53,7 @@ async def test_counted_once(host: Host, official: Provider) -> None:
     assert count == 1, f"One compaction was counted {count} times."
 
 
-@contract("HOST.repeated-completion-acts-once", needs=["hooks"])
+@contract("HOST.repeated-completion-acts-once", needs=["hooks"], rules=["mirror"])
 async def test_acted_on_once(host: Host, official: Provider) -> None:
     """A repeated completion repeats neither the completion hook nor the restoration of the active plan."""
     chat, thread = await begun(host, official)

@@ -7,7 +7,7 @@ from codex_compat_contracts.host.stories import (
 )
 
 
-@contract("HOST.codex-owns-token-pressure")
+@contract("HOST.codex-owns-token-pressure", rules=["ownership"])
 async def test_token_pressure(host: Host, official: Provider) -> None:
     """A thread that outgrows its window is compacted by Codex alone, and goes on."""
     chat, thread = await begun(host, official)
@@ -20,7 +20,7 @@ async def test_token_pressure(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1", "TOOL-1", "ANSWER-2"])
 
 
-@contract("HOST.no-unrequested-compaction")
+@contract("HOST.no-unrequested-compaction", rules=["ownership"])
 async def test_no_unrequested_compaction(host: Host, official: Provider) -> None:
     """Ordinary turns, large ones included, never make the host start a native compaction."""
     chat, _ = await begun(host, official)
@@ -33,7 +33,7 @@ async def test_no_unrequested_compaction(host: Host, official: Provider) -> None
     assert_knows(official, ["ANSWER-1", "TOOL-1", "ANSWER-2"])
 
 
-@contract("HOST.persist-hook-skips-native-results", needs=["hooks"])
+@contract("HOST.persist-hook-skips-native-results", needs=["hooks"], rules=["ownership"])
 async def test_persist_hook(host: Host, official: Provider) -> None:
     """`tool_result_persist` rewrites the results that the host owns, and never those of Codex's tools."""
     own = await host.conversation("own tools")

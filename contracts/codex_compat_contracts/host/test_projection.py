@@ -6,19 +6,19 @@ from codex_compat_contracts.host.stories import assert_summary_is_quoted
 OVERSIZED = 1_200_000
 
 
-@contract("HOST.fresh-thread-gets-compaction-summary")
+@contract("HOST.fresh-thread-gets-compaction-summary", rules=["projection"])
 async def test_compaction_summary(host: Host, official: Provider) -> None:
     """A fresh thread gets the saved compaction summary, quoted apart from the current request."""
     await assert_summary_is_quoted(host, official, "summary")
 
 
-@contract("HOST.fresh-thread-gets-branch-summary")
+@contract("HOST.fresh-thread-gets-branch-summary", rules=["projection"])
 async def test_branch_summary(host: Host, official: Provider) -> None:
     """A fresh thread gets the saved branch summary, quoted apart from the current request."""
     await assert_summary_is_quoted(host, official, "branch summary")
 
 
-@contract("HOST.oversized-summary-is-cut")
+@contract("HOST.oversized-summary-is-cut", rules=["projection"])
 async def test_oversized_summary(host: Host, official: Provider) -> None:
     """A summary beyond the projection's limit is cut, and the current request stays whole."""
     chat = await host.conversation()

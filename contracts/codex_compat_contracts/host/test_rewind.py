@@ -17,7 +17,7 @@ async def assert_binding_kept(official: Provider, chat: Conversation, thread: st
     assert_knows(official, ["ANSWER-1", "ANSWER-2"])
 
 
-@contract("HOST.rewind-erases-turns")
+@contract("HOST.rewind-erases-turns", rules=["rewind"])
 async def test_rewind(host: Host, official: Provider) -> None:
     """After a rewind the model knows the kept turns, and never gets the erased ones."""
     chat, _ = await two_turns(host, official)
@@ -29,7 +29,7 @@ async def test_rewind(host: Host, official: Provider) -> None:
     assert_knows(official, ["ASK-1", "ANSWER-1"])
 
 
-@contract("HOST.branch-switch-erases-turns")
+@contract("HOST.branch-switch-erases-turns", rules=["rewind"])
 async def test_branch_switch(host: Host, official: Provider) -> None:
     """After a branch switch the model knows the selected branch, and nothing of the other."""
     chat, _ = await two_turns(host, official)
@@ -45,7 +45,7 @@ async def test_branch_switch(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1", "ASK-2", "ANSWER-2"])
 
 
-@contract("HOST.rewind-releases-thread")
+@contract("HOST.rewind-releases-thread", rules=["rewind"])
 async def test_release(host: Host, official: Provider) -> None:
     """A rewind unsubscribes from the old thread before it returns, and the next turn starts a fresh one."""
     chat, thread = await two_turns(host, official)
@@ -57,7 +57,7 @@ async def test_release(host: Host, official: Provider) -> None:
     assert await chat.turn("ASK-3") != thread, "The turn after the rewind ran on the old thread."
 
 
-@contract("HOST.invalid-cut-keeps-thread")
+@contract("HOST.invalid-cut-keeps-thread", rules=["rewind"])
 async def test_invalid_cut(host: Host, official: Provider) -> None:
     """A rewind to an entry that does not exist is refused, and keeps the binding."""
     chat, thread = await two_turns(host, official)
@@ -68,7 +68,7 @@ async def test_invalid_cut(host: Host, official: Provider) -> None:
     await assert_binding_kept(official, chat, thread, "An invalid rewind")
 
 
-@contract("HOST.rolled-back-cut-keeps-thread", needs=["inspection"])
+@contract("HOST.rolled-back-cut-keeps-thread", needs=["inspection"], rules=["rewind"])
 async def test_rolled_back_cut(host: Host, official: Provider) -> None:
     """A rewind whose write is rolled back keeps the history and the binding."""
     chat, thread = await two_turns(host, official)

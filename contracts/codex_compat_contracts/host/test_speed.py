@@ -15,7 +15,7 @@ def limits_set(host: Host) -> list[object]:
     return [(request.params.get("config") or {}).get(LIMIT_KEY) for request in requests]
 
 
-@contract("HOST.ultrafast-caps-compaction", needs=["speed-tiers", "ultrafast"])
+@contract("HOST.ultrafast-caps-compaction", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
 async def test_ultrafast_cap(host: Host, official: Provider) -> None:
     """From the first Ultrafast turn on, the thread's config has Codex compact at 260,000 tokens."""
     chat, _ = await begun(host, official)
@@ -29,7 +29,7 @@ async def test_ultrafast_cap(host: Host, official: Provider) -> None:
     assert limits_set(host)[-1] == ULTRAFAST_CAP, "The thread's config does not hold the limit of 260,000."
 
 
-@contract("HOST.ultrafast-keeps-lower-limit", needs=["speed-tiers", "ultrafast"])
+@contract("HOST.ultrafast-keeps-lower-limit", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
 async def test_lower_limit(host: Host, official: Provider) -> None:
     """Ultrafast keeps a configured limit that is below its cap."""
     await host.set_up(native_token_limit=100_000)
@@ -40,7 +40,7 @@ async def test_lower_limit(host: Host, official: Provider) -> None:
     assert await compacts_at(100_000, chat, official, "ASK-2"), "Ultrafast raised a lower configured limit."
 
 
-@contract("HOST.leaving-ultrafast-restores-limit", needs=["speed-tiers", "ultrafast"])
+@contract("HOST.leaving-ultrafast-restores-limit", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
 async def test_restored_limit(host: Host, official: Provider) -> None:
     """The first turn back at Fast or Standard speed has the configured limit again."""
     await host.set_up(native_token_limit=300_000)
@@ -59,7 +59,7 @@ async def test_restored_limit(host: Host, official: Provider) -> None:
         )
 
 
-@contract("HOST.other-speeds-keep-limit", needs=["speed-tiers"])
+@contract("HOST.other-speeds-keep-limit", needs=["speed-tiers"], rules=["speed-tier"])
 async def test_other_speeds(host: Host, official: Provider) -> None:
     """Changing between Standard and Fast leaves native compaction as it is."""
     chat, _ = await begun(host, official)
@@ -78,7 +78,7 @@ async def test_other_speeds(host: Host, official: Provider) -> None:
     )
 
 
-@contract("HOST.incognito-allows-same-limit", needs=["speed-tiers", "incognito"])
+@contract("HOST.incognito-allows-same-limit", needs=["speed-tiers", "incognito"], rules=["incognito"])
 async def test_incognito_same_limit(host: Host, official: Provider) -> None:
     """An incognito conversation stays on its ephemeral thread at a speed that needs no other limit."""
     chat, thread = await begun(host, official, "incognito")
@@ -90,7 +90,9 @@ async def test_incognito_same_limit(host: Host, official: Provider) -> None:
     assert_knows(official, ["ANSWER-1"])
 
 
-@contract("HOST.incognito-refuses-other-limit", needs=["speed-tiers", "ultrafast", "incognito"])
+@contract(
+    "HOST.incognito-refuses-other-limit", needs=["speed-tiers", "ultrafast", "incognito"], rules=["incognito"]
+)
 async def test_incognito(host: Host, official: Provider) -> None:
     """An incognito conversation sends no turn at a speed that needs another limit, says why, and is kept."""
     chat, thread = await begun(host, official, "incognito")

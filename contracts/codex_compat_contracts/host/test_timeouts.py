@@ -20,7 +20,7 @@ async def stalled(
     return operation, await host.tap.wait_for(INTERRUPT, thread=thread, extra_seconds=extra)
 
 
-@contract("HOST.timeout-interrupts-compaction")
+@contract("HOST.timeout-interrupts-compaction", rules=["timeouts"])
 async def test_timeout(host: Host, official: Provider) -> None:
     """When a compaction outlasts its timeout, the host interrupts that turn and reports a failure."""
     await host.set_up(short_timeout=True)
@@ -37,7 +37,7 @@ async def test_timeout(host: Host, official: Provider) -> None:
     assert not (await operation).ok, "The host reported success for a compaction that it had interrupted."
 
 
-@contract("HOST.fence-holds-until-terminal")
+@contract("HOST.fence-holds-until-terminal", rules=["timeouts"])
 async def test_fence(host: Host, official: Provider) -> None:
     """A turn sent during a compaction waits until Codex has ended that, even past the timeout."""
     await host.set_up(short_timeout=True)
@@ -55,7 +55,7 @@ async def test_fence(host: Host, official: Provider) -> None:
     await turn
 
 
-@contract("HOST.confirmed-interrupt-releases-fence")
+@contract("HOST.confirmed-interrupt-releases-fence", rules=["timeouts"])
 async def test_confirmed_interrupt(host: Host, official: Provider) -> None:
     """Codex's reply to the interrupt releases the fence, with no need for a terminal event."""
     await host.set_up(short_timeout=True)
@@ -124,7 +124,7 @@ async def unconfirmed_interrupt(host: Host) -> Aftermath:
     return replace(aftermath, retry=retry, retry_start=tap.turn_with("ASK-4"), retry_context=context)
 
 
-@contract("HOST.unconfirmed-interrupt-retires-connection")
+@contract("HOST.unconfirmed-interrupt-retires-connection", rules=["timeouts"])
 async def test_retired(host: Host) -> None:
     """With no confirmation in the grace period, the connection is retired before the fence is released."""
     seen = await host.once(unconfirmed_interrupt)
@@ -137,7 +137,7 @@ async def test_retired(host: Host) -> None:
     )
 
 
-@contract("HOST.retirement-fails-other-turns")
+@contract("HOST.retirement-fails-other-turns", rules=["timeouts"])
 async def test_other_turns(host: Host) -> None:
     """A turn that is in flight on a retired connection fails; it neither hangs nor claims an answer."""
     seen = await host.once(unconfirmed_interrupt)
@@ -149,7 +149,7 @@ async def test_other_turns(host: Host) -> None:
     )
 
 
-@contract("HOST.retry-uses-new-client")
+@contract("HOST.retry-uses-new-client", rules=["timeouts"])
 async def test_retry(host: Host) -> None:
     """A conversation whose turn failed on a retired connection goes on, with its history, on a new one."""
     seen = await host.once(unconfirmed_interrupt)
@@ -160,7 +160,7 @@ async def test_retry(host: Host) -> None:
     assert "ANSWER-1" in seen.retry_context, "The retry had lost the conversation's history."
 
 
-@contract("HOST.remote-retirement-detaches-thread", needs=["remote-app-server"])
+@contract("HOST.remote-retirement-detaches-thread", needs=["remote-app-server"], rules=["timeouts"])
 async def test_remote(host: Host, official: Provider) -> None:
     """After an unconfirmed interrupt on a remote app-server, the conversation leaves that thread."""
     await host.set_up(remote=True, short_timeout=True, short_grace=True)

@@ -12,10 +12,13 @@ from codex_compat.api import (
     Scenario,
     Snapshot,
     contract,
+    expect,
+    premise,
 )
 from codex_compat_contracts.catalog_stories import (
     HIDDEN_MODEL,
     MODEL,
+    assert_instructed,
     client_records,
     effective_instructions,
     pinned,
@@ -30,7 +33,13 @@ BEHAVIOUR = (
 )
 
 
-@contract("MO01.instructions-survive", needs=["client-records"], transports=None)
+@contract(
+    "MO01.instructions-survive",
+    needs=["client-records"],
+    transports=None,
+    rules=["C2", "C3"],
+    reaches_provider=False,
+)
 async def test_instructions_survive(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -53,10 +62,12 @@ async def test_instructions_survive(
         for slug, record in cached.items()
         for field in ("model_messages", "base_instructions")
     )
-    assert "\n".join(fates) == snapshot
+    expect("\n".join(fates) == snapshot, "catalog-wrong", "Instructions were changed.", place="instructions")
 
 
-@contract("MO01.records-are-copied", needs=["client-records"], transports=None)
+@contract(
+    "MO01.records-are-copied", needs=["client-records"], transports=None, rules=["C1"], reaches_provider=False
+)
 async def test_records_are_copied(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -82,10 +93,18 @@ async def test_records_are_copied(
             for field in BEHAVIOUR
             if record.get(field) != cached[slug].get(field)
         ]
-        assert not changed, f"For {provider.name}, the client's records were changed: {', '.join(changed)}."
+        expect(
+            not changed,
+            "catalog-wrong",
+            f"For {provider.name}, the client's records were changed: {', '.join(changed)}.",
+            place="not the client's record",
+            arrived=", ".join(changed),
+        )
 
 
-@contract("MO01.codex-loads-catalog", needs=["basic-catalog"], transports=None)
+@contract(
+    "MO01.codex-loads-catalog", needs=["basic-catalog"], transports=None, rules=["C4"], reaches_provider=False
+)
 async def test_codex_loads_catalog(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -101,18 +120,36 @@ async def test_codex_loads_catalog(
         listed = await codex.list_models(via=gateway, config=pinned(scenario, catalog.document))
     except CodexRefused as refusal:
         cause = str(refusal).rpartition("as JSON: ")[2].partition(" at line")[0]
-        raise Broken(f"Codex cannot load the catalog: {cause}") from None
+        raise Broken(
+            f"Codex cannot load the catalog: {cause}", code="catalog-unusable", arrived=cause
+        ) from None
 
     # On a catalog that it cannot use, Codex may list its bundled models and report no error.
     usable = {slug for slug, record in catalog.records.items() if record.get("supported_in_api")}
     odd = usable ^ {model["model"] for model in listed}
-    assert not odd, f"Codex's list and the catalog disagree about: {', '.join(sorted(odd))}."
-    assert catalog.current["slug"] in usable, "Codex does not offer the model that the gateway serves."
-    assert not official.requests + relay.requests, "Listing models caused a generation request."
+    expect(
+        not odd,
+        "catalog-unusable",
+        f"Codex's list and the catalog disagree about: {', '.join(sorted(odd))}.",
+        sent=sorted(usable),
+        arrived=sorted(model["model"] for model in listed),
+    )
+    expect(
+        catalog.current["slug"] in usable,
+        "catalog-wrong",
+        "Codex does not offer the model that the gateway serves.",
+        place="supported_in_api",
+        sent=catalog.current["slug"],
+    )
+    expect(
+        not official.requests + relay.requests,
+        "extra-generation",
+        "Listing models caused a generation request.",
+    )
     await require_parse_error_without_instructions(scenario, catalog)
 
 
-@contract("MO01.instructions-reach-model", needs=["basic-catalog"], transports=None)
+@contract("MO01.instructions-reach-model", needs=["basic-catalog"], transports=None, rules=["C3"])
 async def test_instructions_reach_model(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
 ) -> None:
@@ -126,17 +163,24 @@ async def test_instructions_reach_model(
     assert_all_have_instructions(catalog)
 
     thread = await codex.start_thread(via=gateway, config=pinned(scenario, catalog.document))
-    await thread.turn("ASK-1")
+    with premise():
+        await thread.turn("ASK-1")
 
     # A gateway may reword the line that names the model, and Codex may fill in a placeholder.
     lines = [line for line in effective_instructions(catalog.current).splitlines() if line.strip()]
     arrived = sum(line.strip() in relay.last_context.instructions for line in lines)
-    assert arrived * 2 > len(lines), "The instructions of the catalog's record did not reach the model."
+    expect(
+        arrived * 2 > len(lines),
+        "history-lost",
+        "The instructions of the catalog's record did not reach the model.",
+        place="instructions",
+        sent="\n".join(lines),
+        arrived=relay.last_context.instructions,
+    )
 
 
 def assert_all_have_instructions(catalog: Catalog) -> None:
-    empty = [slug for slug, record in catalog.records.items() if not effective_instructions(record)]
-    assert not empty, f"The catalog has records with no instructions.\n{', '.join(empty)}"
+    assert_instructed(catalog.records.values(), "The catalog has records with no instructions.")
 
 
 def fate(cached: Any, published: Any) -> str:

@@ -1,7 +1,11 @@
-from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract
+from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract, premise
 from codex_compat_contracts.catalog_stories import (
     MODEL,
+    MODELS_DEV,
+    SERVICE,
     WINDOW_FIELDS,
+    assert_window,
+    assert_windows,
     client_records,
     declare,
     provide,
@@ -10,7 +14,7 @@ from codex_compat_contracts.catalog_stories import (
 )
 
 
-@contract("MO01.service-limit-wins", needs=["service-limits"], transports=None)
+@contract("MO01.service-limit-wins", needs=["service-limits"], transports=None, rules=["W2", "W6"])
 async def test_service_limit_wins(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -29,10 +33,16 @@ async def test_service_limit_wins(
     used = await window_in_codex(scenario, catalog, model_context_window=1_000_000)
 
     seen = [f"service 160000: {windows(earlier.current)}", f"service 128000: {windows(catalog.current)}"]
-    assert "\n".join([*seen, f"asked for 1000000, Codex uses {used}"]) == snapshot
+    assert_windows([*seen, f"asked for 1000000, Codex uses {used}"], snapshot, SERVICE)
 
 
-@contract("MO01.limit-stays-with-its-service", needs=["service-limits"], transports=None)
+@contract(
+    "MO01.limit-stays-with-its-service",
+    needs=["service-limits"],
+    transports=None,
+    rules=["W2"],
+    reaches_provider=False,
+)
 async def test_limit_stays_with_its_service(
     codex: Codex,
     gateway: Gateway,
@@ -51,10 +61,16 @@ async def test_limit_stays_with_its_service(
         await gateway.switch_to(provider)
         seen.append(f"{provider.name:<8} {windows((await gateway.catalog()).current)}")
 
-    assert "\n".join(seen) == snapshot
+    assert_windows(seen, snapshot, SERVICE)
 
 
-@contract("MO01.invalid-limit-is-ignored", needs=["service-limits"], transports=None)
+@contract(
+    "MO01.invalid-limit-is-ignored",
+    needs=["service-limits"],
+    transports=None,
+    rules=["W2"],
+    reaches_provider=False,
+)
 async def test_invalid_limit_is_ignored(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
 ) -> None:
@@ -66,13 +82,23 @@ async def test_invalid_limit_is_ignored(
     for invalid in (0, -1, True, 1000.5, "plenty", None):
         declare(relay, invalid)
         published = windows((await gateway.catalog()).current)
-        assert published == undeclared, f"The service declared {invalid!r}, and the catalog has {published}."
+        said = f"The service declared {invalid!r}, and the catalog has {published}."
+        assert_window(published == undeclared, "valid limits alone", said, wanted=undeclared, got=published)
 
     declare(relay, 160_000)
-    assert windows((await gateway.catalog()).current) != undeclared, "A valid declaration was ignored too."
+    published = windows((await gateway.catalog()).current)
+    with premise():
+        said = "A valid declaration was ignored too."
+        assert_window(published != undeclared, SERVICE, said, wanted=160_000, got=published)
 
 
-@contract("MO01.models-dev-fills-the-rest", needs=["models-dev", "client-records"], transports=None)
+@contract(
+    "MO01.models-dev-fills-the-rest",
+    needs=["models-dev", "client-records"],
+    transports=None,
+    rules=["W1", "W2", "W3"],
+    reaches_provider=False,
+)
 async def test_models_dev_fills_the_rest(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -90,10 +116,10 @@ async def test_models_dev_fills_the_rest(
         images = "images" if "image" in record.get("input_modalities", ["image"]) else "no images"
         seen.append(f"models.dev {capacity}, service {declared or 'silent'}: {windows(record)}, {images}")
 
-    assert "\n".join(seen) == snapshot
+    assert_windows(seen, snapshot, MODELS_DEV)
 
 
-@contract("MO01.codex-uses-catalog-window", needs=["basic-catalog"], transports=None)
+@contract("MO01.codex-uses-catalog-window", needs=["basic-catalog"], transports=None, rules=["W1", "W6"])
 async def test_codex_uses_catalog_window(
     codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
 ) -> None:
@@ -102,11 +128,13 @@ async def test_codex_uses_catalog_window(
     await gateway.switch_to(relay)
     catalog = await gateway.catalog()
     default, capacity = (catalog.current.get(field) or 0 for field in WINDOW_FIELDS)
-    assert default or capacity, "The model's record states no window, so Codex never compacts by itself."
+    said = "The model's record states no window, so Codex never compacts by itself."
+    assert_window(default or capacity, "any limit", said)
 
     used = await window_in_codex(scenario, catalog)
 
-    assert abs(used - (default or capacity)) <= 1, (
-        f"The record has {windows(catalog.current)}; Codex uses {used}."
-    )
-    assert not capacity or used <= capacity, f"Codex uses {used}, which is over the capacity of {capacity}."
+    stated = windows(catalog.current)
+    said = f"The record has {stated}; Codex uses {used}."
+    assert_window(abs(used - (default or capacity)) <= 1, "the catalog", said, wanted=stated, got=used)
+    said = f"Codex uses {used}, which is over the capacity of {capacity}."
+    assert_window(not capacity or used <= capacity, "the capacity", said, wanted=capacity, got=used)

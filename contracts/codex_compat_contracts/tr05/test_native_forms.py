@@ -31,7 +31,7 @@ PIXEL = (
 )
 
 
-@contract("TR05.multiple-checkpoints", needs=["restore"])
+@contract("TR05.multiple-checkpoints", needs=["restore"], rules=["R7", "R8"])
 async def test_multiple_checkpoints(codex: Codex, scenario: Scenario, snapshot: Snapshot) -> None:
     """After two compactions the whole prefix comes back. With its start missing, the rest is not passed off."""
     thread = await native_thread(scenario)
@@ -46,7 +46,7 @@ async def test_multiple_checkpoints(codex: Codex, scenario: Scenario, snapshot: 
     assert await request.restored() == snapshot
 
 
-@contract("TR05.legacy-history", needs=["restore"], transports=["http"])
+@contract("TR05.legacy-history", needs=["restore"], transports=["http"], rules=["R3"])
 async def test_legacy_history(codex: Codex, scenario: Scenario) -> None:
     """History in the older, unnumbered format is restored too, and a missing prefix is noticed there as well."""
     thread = await native_thread(scenario, historyMode="legacy")
@@ -63,7 +63,7 @@ async def test_legacy_history(codex: Codex, scenario: Scenario) -> None:
     assert_history(await request.restored(), (*RESTORED, "ANSWER-2", "ASK-3"))
 
 
-@contract("TR05.forked-thread", needs=["restore"], transports=["http"])
+@contract("TR05.forked-thread", needs=["restore"], transports=["http"], rules=["R7"])
 async def test_forked_thread(codex: Codex, scenario: Scenario, snapshot: Snapshot) -> None:
     """A fork gets its parent's history up to the fork and none from after it, or fails if that file is gone."""
     parent = await native_thread(scenario)
@@ -79,7 +79,7 @@ async def test_forked_thread(codex: Codex, scenario: Scenario, snapshot: Snapsho
     assert await request.restored() == snapshot
 
 
-@contract("TR05.reverted-turns-stay-gone", needs=["restore"], transports=["http"])
+@contract("TR05.reverted-turns-stay-gone", needs=["restore"], transports=["http"], rules=["R7"])
 async def test_reverted_turns_stay_gone(
     codex: Codex, official: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -94,7 +94,7 @@ async def test_reverted_turns_stay_gone(
     assert await continue_on_relay(scenario, thread, 3) == snapshot
 
 
-@contract("TR05.archived-history", needs=["restore"], transports=["http"])
+@contract("TR05.archived-history", needs=["restore"], transports=["http"], rules=["R3"])
 async def test_archived_history(codex: Codex, scenario: Scenario) -> None:
     """A fork keeps its history when its parent is archived, and when Codex has compressed the parent's file."""
     parent = await native_thread(scenario)
@@ -105,11 +105,14 @@ async def test_archived_history(codex: Codex, scenario: Scenario) -> None:
 
     await request.assert_restored("the parent archived")
     compressed = compress_like_codex(path.read_bytes())
-    with native.holding(compressed, path.with_suffix(".jsonl.zst")), native.holding(None):
-        await request.assert_restored("the parent's file compressed")
+    await request.assert_restored(
+        "the parent's file compressed",
+        native.holding(compressed, path.with_suffix(".jsonl.zst")),
+        native.holding(None),
+    )
 
 
-@contract("TR05.moved-index", needs=["restore"], transports=["http"])
+@contract("TR05.moved-index", needs=["restore"], transports=["http"], rules=["R3"])
 async def test_moved_index(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """The thread is found when `sqlite_home` in config.toml puts Codex's index in another folder."""
     request = await capture(scenario, await native_thread(scenario))
@@ -125,7 +128,7 @@ async def test_moved_index(codex: Codex, gateway: Gateway, scenario: Scenario) -
         await request.assert_restored("the index moved")
 
 
-@contract("TR05.images-and-tools-return", needs=["restore"], transports=["http"])
+@contract("TR05.images-and-tools-return", needs=["restore"], transports=["http"], rules=["R6"])
 async def test_images_and_tools_return(
     codex: Codex, official: Provider, scenario: Scenario, snapshot: Snapshot
 ) -> None:
@@ -145,7 +148,7 @@ async def test_images_and_tools_return(
     assert await continue_on_relay(scenario, thread) == snapshot
 
 
-@contract("TR05.mid-turn-compaction", needs=["restore"], transports=["http"])
+@contract("TR05.mid-turn-compaction", needs=["restore"], transports=["http"], rules=["R6"])
 async def test_mid_turn_compaction(codex: Codex, official: Provider, scenario: Scenario) -> None:
     """A seal that Codex made by itself between a tool's result and the answer is restored in its place."""
     official.will(run_tool(printing="TOOL-1").using(60_000), say("ANSWER-1"))
@@ -156,14 +159,15 @@ async def test_mid_turn_compaction(codex: Codex, official: Provider, scenario: S
     assert_history(await continue_on_relay(scenario, thread), RESTORED)
 
 
-@contract("TR05.unanswered-call-stays-out", needs=["restore"], transports=["http"])
+@contract("TR05.unanswered-call-stays-out", needs=["restore"], transports=["http"], rules=["R6"])
 async def test_unanswered_call_stays_out(codex: Codex, scenario: Scenario) -> None:
     """A call whose result Codex never wrote, as after a crash, does not make the provider refuse the thread."""
     request = await capture(scenario, await native_thread(scenario))
     native = request.thread.native
     lines = [line for line in native.lines() if not str(line["payload"].get("type")).endswith("_call_output")]
 
-    with native.holding(as_rollout(lines, renumbered=True)):
-        context = await request.restored("a call that has no result")
+    context = await request.restored(
+        "a call that has no result", native.holding(as_rollout(lines, renumbered=True))
+    )
 
     assert_history(context, ("ASK-1", "ANSWER-1", "ASK-2"))

@@ -18,6 +18,8 @@ from codex_compat.api import (
     Scenario,
     as_rollout,
     contract,
+    expect,
+    premise,
 )
 from codex_compat_contracts.restore_stories import (
     RESTORED,
@@ -37,7 +39,7 @@ JUST_UNDER, JUST_OVER = 0.94, 1.01
 SAYS_RETRY = re.compile(r"retry|try again|重试|再试", re.IGNORECASE)
 
 
-@contract("TR05.unmatched-compaction", needs=["restore"])
+@contract("TR05.unmatched-compaction", needs=["restore"], rules=["R4", "R8"])
 async def test_unmatched_compaction(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -54,14 +56,22 @@ async def test_unmatched_compaction(
         turn = await thread.try_turn("ASK-2")
 
     asked = [call for call in gateway.calls if call.asks_model and call.transport == codex.transport]
-    assert asked, f"The turn never reached the gateway over {codex.transport}."
+    with premise():
+        expect(asked, "websocket-abandoned", f"The turn never reached the gateway over {codex.transport}.")
     answer = Answer(asked[-1].status, events=asked[-1].events, text=asked[-1].text)
     assert_clear_refusal(scenario, answer, before, "a seal that nothing matches")
-    assert turn.status == "failed", "Codex did not take the refusal for a failure."
-    await exchange(scenario, thread, 3)
+    expect(
+        turn.status == "failed",
+        "refusal-unclear",
+        "Codex did not take the refusal for a failure.",
+        place="not taken for a failure",
+        arrived=turn.status,
+    )
+    with premise():
+        await exchange(scenario, thread, 3)
 
 
-@contract("TR05.seal-under-wrong-thread", needs=["restore"], transports=["http"])
+@contract("TR05.seal-under-wrong-thread", needs=["restore"], transports=["http"], rules=["R4"])
 async def test_seal_under_wrong_thread(
     codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario
 ) -> None:
@@ -75,11 +85,11 @@ async def test_seal_under_wrong_thread(
     await unseen.assert_refused("another thread's seal", thread_id=watched.id)
     await seen.assert_refused("another thread's recorded seal", thread_id=unseen.thread.id)
 
-    await unseen.assert_restored()
-    await seen.assert_restored()
+    await unseen.assert_damage_was_the_cause()
+    await seen.assert_damage_was_the_cause()
 
 
-@contract("TR05.only-the-index-finds-history", needs=["restore"], transports=["http"])
+@contract("TR05.only-the-index-finds-history", needs=["restore"], transports=["http"], rules=["R11"])
 async def test_only_the_index_finds_history(codex: Codex, scenario: Scenario) -> None:
     """A thread that is not in Codex's index is refused: the gateway does not search the user's conversations."""
     request = await capture(scenario, await native_thread(scenario))
@@ -87,10 +97,10 @@ async def test_only_the_index_finds_history(codex: Codex, scenario: Scenario) ->
     with request.thread.native.unindexed():
         await request.assert_refused("no row in the index")
 
-    await request.assert_restored()
+    await request.assert_damage_was_the_cause()
 
 
-@contract("TR05.path-outside-history", needs=["restore"], transports=["http"])
+@contract("TR05.path-outside-history", needs=["restore"], transports=["http"], rules=["R4"])
 async def test_path_outside_history(codex: Codex, scenario: Scenario) -> None:
     """A history file outside Codex's history folders is not read, be it named directly, by `..` or by a link."""
     request = await capture(scenario, await native_thread(scenario))
@@ -106,10 +116,10 @@ async def test_path_outside_history(codex: Codex, scenario: Scenario) -> None:
         path.symlink_to(outside)
         await request.assert_refused("a symlink out of the history folders")
 
-    await request.assert_restored()
+    await request.assert_damage_was_the_cause()
 
 
-@contract("TR05.conflicting-rows", needs=["restore"], transports=["http"])
+@contract("TR05.conflicting-rows", needs=["restore"], transports=["http"], rules=["R8"])
 async def test_conflicting_rows(codex: Codex, official: Provider, scenario: Scenario) -> None:
     """Where two rows of the index name one file, the thread that did not write it gets none of it."""
     other = await codex.start_thread(via=official)
@@ -119,10 +129,10 @@ async def test_conflicting_rows(codex: Codex, official: Provider, scenario: Scen
     with other.native.indexed_at(request.thread.native.path):
         await request.assert_refused("a row that names another thread's file", thread_id=other.id)
 
-    await request.assert_restored()
+    await request.assert_damage_was_the_cause()
 
 
-@contract("TR05.conflicting-files", needs=["restore"], transports=["http"])
+@contract("TR05.conflicting-files", needs=["restore"], transports=["http"], rules=["R8"])
 async def test_conflicting_files(codex: Codex, scenario: Scenario) -> None:
     """Where two files claim to be a fork's parent, the one that the index does not name is never believed."""
     parent = await native_thread(scenario)
@@ -138,10 +148,10 @@ async def test_conflicting_files(codex: Codex, scenario: Scenario) -> None:
         else:
             assert_clear_refusal(scenario, answer, before, "two files for the parent")
 
-    await request.assert_restored()
+    await request.assert_damage_was_the_cause()
 
 
-@contract("TR05.incomplete-file", needs=["restore"])
+@contract("TR05.incomplete-file", needs=["restore"], rules=["R8"])
 async def test_incomplete_file(codex: Codex, scenario: Scenario) -> None:
     """A history file with a cut line, be it the last or an earlier one, is refused."""
     request = await capture(scenario, await native_thread(scenario))
@@ -157,10 +167,10 @@ async def test_incomplete_file(codex: Codex, scenario: Scenario) -> None:
         with native.holding(b"".join(damaged)):
             await request.assert_refused(situation)
 
-    await request.assert_restored()
+    await request.assert_damage_was_the_cause()
 
 
-@contract("TR05.growing-file", needs=["restore"], transports=["http"])
+@contract("TR05.growing-file", needs=["restore"], transports=["http"], rules=["R10"])
 async def test_growing_file(codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario) -> None:
     """A file that grows during the read gives the exact history or a failure that says to retry; a retry works."""
     request = await capture(scenario, await native_thread(scenario))
@@ -185,13 +195,18 @@ async def test_growing_file(codex: Codex, gateway: Gateway, relay: Provider, sce
         else:
             assert_clear_refusal(scenario, answer, before, "a growing file")
             if not SAYS_RETRY.search(str(answer.error)):
-                raise Broken(f"The file was only growing, but the failure does not say to retry.\n{answer}")
+                raise Broken(
+                    f"The file was only growing, but the failure does not say to retry.\n{answer}",
+                    code="refusal-unclear",
+                    place="no advice to retry",
+                    arrived=answer,
+                )
         scenario.note("growing file", "restored" if answer.completed else "asked to retry")
 
         await request.assert_restored("the file at rest again")
 
 
-@contract("TR05.history-size-limit", needs=["restore"], transports=["http"])
+@contract("TR05.history-size-limit", needs=["restore"], transports=["http"], rules=["R9"])
 async def test_history_size_limit(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """A history file just under the limit (64 MB by default) is restored, and one just over it is refused."""
     request = await capture(scenario, await native_thread(scenario))
@@ -199,11 +214,12 @@ async def test_history_size_limit(codex: Codex, gateway: Gateway, scenario: Scen
 
     with native.holding(padded(native, int(limit * JUST_OVER))):
         await request.assert_refused("a file just over the limit")
-    with native.holding(padded(native, int(limit * JUST_UNDER))):
-        await request.assert_restored("a file just under the limit")
+    await request.assert_restored(
+        "a file just under the limit", native.holding(padded(native, int(limit * JUST_UNDER)))
+    )
 
 
-@contract("TR05.context-size-limit", needs=["restore"], transports=["http"])
+@contract("TR05.context-size-limit", needs=["restore"], transports=["http"], rules=["R9"])
 async def test_context_size_limit(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """Context just under the limit (8 MB by default) is carried whole, and just over it is refused, not cut."""
     request = await capture(scenario, await native_thread(scenario))
@@ -217,10 +233,14 @@ async def test_context_size_limit(codex: Codex, gateway: Gateway, scenario: Scen
 
     # A gateway may count Codex's own instructions against the limit too.
     part["text"] = "ANSWER-1".ljust(int(limit * JUST_UNDER) - len(as_rollout([request.body])), ".")
-    with native.holding(as_rollout(lines)):
-        context = await request.restored("context just under the limit")
+    context = await request.restored("context just under the limit", native.holding(as_rollout(lines)))
     assert_history(context, RESTORED)
-    assert any(part["text"] in entry.text for entry in context.entries), "The long answer was shortened."
+    expect(
+        any(part["text"] in entry.text for entry in context.entries),
+        "history-lost",
+        "The long answer was shortened.",
+        place="the end of a long answer",
+    )
 
 
 def filler(size: int) -> Json:

@@ -10,7 +10,9 @@ from codex_compat.api import (
     Snapshot,
     assert_knows,
     contract,
+    expect,
     message,
+    premise,
     say,
     think,
 )
@@ -23,10 +25,10 @@ from codex_compat_contracts.restore_stories import (
     exchange,
     native_thread,
 )
-from codex_compat_contracts.stories import compacted_turn
+from codex_compat_contracts.stories import assert_tool_ran_once, compacted_turn
 
 
-@contract("TR05.native-compaction", needs=["restore"])
+@contract("TR05.native-compaction", needs=["restore"], rules=["R3", "R6", "R12"])
 async def test_native_compaction(codex: Codex, scenario: Scenario, snapshot: Snapshot) -> None:
     """A thread compacted before the gateway existed continues on a relay with its exact history.
 
@@ -37,10 +39,10 @@ async def test_native_compaction(codex: Codex, scenario: Scenario, snapshot: Sna
     context = await continue_on_relay(scenario, thread)
 
     assert context == snapshot
-    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+    assert_tool_ran_once(thread)
 
 
-@contract("TR05.gateway-compaction", needs=["restore"])
+@contract("TR05.gateway-compaction", needs=["restore"], rules=["R2"])
 async def test_gateway_compaction(
     codex: Codex,
     gateway: Gateway,
@@ -53,7 +55,14 @@ async def test_gateway_compaction(
     thread = await codex.start_thread(via=gateway)
     await tell(thread, "RULES-1")
     await compacted_turn(thread, official)
-    assert "RULES-1" in official.requests[-1].context.markers, "The old instructions were not in the source."
+    with premise():
+        expect(
+            "RULES-1" in official.requests[-1].context.markers,
+            "history-lost",
+            "The old instructions were not in the source.",
+            place="instructions",
+            sent="RULES-1",
+        )
 
     await tell(thread, "RULES-2")
     await gateway.switch_to(relay)
@@ -63,7 +72,7 @@ async def test_gateway_compaction(
     assert_only_newest_rules(relay)
 
 
-@contract("TR05.source-survives-restart", needs=["restore"])
+@contract("TR05.source-survives-restart", needs=["restore"], rules=["R2"])
 async def test_source_survives_restart(
     scripted: Scripted, gateway: Gateway, official: Provider, relay: Provider
 ) -> None:
@@ -81,7 +90,7 @@ async def test_source_survives_restart(
     assert_only_newest_rules(relay)
 
 
-@contract("TR05.old-instructions-stay-out", needs=["restore"], transports=["http"])
+@contract("TR05.old-instructions-stay-out", needs=["restore"], transports=["http"], rules=["R2"])
 async def test_old_instructions_stay_out(
     codex: Codex, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
@@ -102,20 +111,21 @@ async def test_old_instructions_stay_out(
     assert_only_newest_rules(relay)
 
 
-@contract("TR05.record-builds-on-native-history", needs=["restore"], transports=["http"])
+@contract("TR05.record-builds-on-native-history", needs=["restore"], transports=["http"], rules=["R3"])
 async def test_record_builds_on_native_history(
     codex: Codex, gateway: Gateway, scenario: Scenario, snapshot: Snapshot
 ) -> None:
     """Where the gateway's record starts at an older seal, the part before it comes from Codex's store."""
     thread = await native_thread(scenario)
     await thread.resume(via=gateway)
-    await exchange(scenario, thread, 2)
-    await thread.compact()
+    with premise():
+        await exchange(scenario, thread, 2)
+        await thread.compact()
 
     assert await continue_on_relay(scenario, thread, 3) == snapshot
 
 
-@contract("TR05.nothing-later-leaks", needs=["restore"], transports=["http"])
+@contract("TR05.nothing-later-leaks", needs=["restore"], transports=["http"], rules=["R7"])
 async def test_nothing_later_leaks(codex: Codex, scenario: Scenario) -> None:
     """An earlier seal restores the history up to that point, and nothing that came after it."""
     thread = await native_thread(scenario)
@@ -127,7 +137,7 @@ async def test_nothing_later_leaks(codex: Codex, scenario: Scenario) -> None:
     await at_first_seal.assert_restored("a later compaction in the same file")
 
 
-@contract("TR05.native-files-untouched", needs=["restore"])
+@contract("TR05.native-files-untouched", needs=["restore"], rules=["R5"])
 async def test_native_files_untouched(codex: Codex, gateway: Gateway, scenario: Scenario) -> None:
     """Restoring changes only the outgoing copy: the rollout, the index row and auth.json keep every byte."""
     request = await capture(scenario, await native_thread(scenario))
@@ -135,14 +145,20 @@ async def test_native_files_untouched(codex: Codex, gateway: Gateway, scenario: 
         login.write_text('{ "auth_mode": "apikey",\n  "OPENAI_API_KEY": "synthetic" }\n')
     before = request.thread.native.files()
 
-    await request.assert_restored()
+    with premise():
+        await request.assert_restored()
 
     after = request.thread.native.files()
     changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-    assert not changed, f"Restoring changed Codex's own files.\n{', '.join(changed)}"
+    expect(
+        not changed,
+        "native-files-changed",
+        f"Restoring changed Codex's own files.\n{', '.join(changed)}",
+        arrived=", ".join(changed),
+    )
 
 
-@contract("TR05.foreign-reasoning-is-removed", needs=["restore"])
+@contract("TR05.foreign-reasoning-is-removed", needs=["restore"], rules=["R2"])
 async def test_foreign_reasoning_is_removed(
     scripted: Scripted, gateway: Gateway, official: Provider, relay: Provider
 ) -> None:
@@ -153,7 +169,8 @@ async def test_foreign_reasoning_is_removed(
     official.will(think("THOUGHT-1") + say("ANSWER-1"))
     relay.will(think("THOUGHT-2") + say("ANSWER-2"))
     thread = await scripted.start_thread(via=gateway)
-    await thread.turn("ASK-1")
+    with premise():
+        await thread.turn("ASK-1")
 
     await gateway.switch_to(relay)
     await thread.turn("ASK-2")
@@ -170,6 +187,11 @@ async def tell(thread: CodexThread, rules: str) -> None:
 
 def assert_only_newest_rules(provider: Provider) -> None:
     rules = sorted({marker for marker in provider.last_context.markers if marker.startswith("RULES")})
-    assert rules == ["RULES-2"], (
-        f"The model should see only the newest instructions, RULES-2, but saw {rules}."
+    expect(
+        rules == ["RULES-2"],
+        "history-wrong" if "RULES-2" in rules else "history-lost",
+        f"The model should see only the newest instructions, RULES-2, but saw {rules}.",
+        place="old instructions" if "RULES-2" in rules else "instructions",
+        sent="RULES-2",
+        arrived=" ".join(rules),
     )

@@ -1,10 +1,22 @@
 """What binds a gateway that claims no catalog and no client configuration, but touches them anyway."""
 
 import tomllib
+from collections.abc import Iterator
 
-from codex_compat.api import Broken, Codex, CodexRefused, Gateway, Provider, Scenario, Scripted, contract
+from codex_compat.api import (
+    Broken,
+    Codex,
+    CodexRefused,
+    Failure,
+    Gateway,
+    Provider,
+    Scenario,
+    Scripted,
+    contract,
+    failure,
+)
+from codex_compat_contracts.catalog_stories import assert_instructed
 from codex_compat_contracts.stories import control_turn
-from codex_compat_contracts.wire.meaning import assert_same, differences
 
 PROVIDER_RECORD = {
     "slug": "gpt-6.1-sol",
@@ -30,7 +42,7 @@ enabled = false
 """
 
 
-@contract("WIRE.served-catalog-is-usable", transports=None)
+@contract("WIRE.served-catalog-is-usable", transports=None, rules=["client-files"])
 async def test_served_catalog_is_usable(
     codex: Codex, scripted: Scripted, gateway: Gateway, official: Provider, scenario: Scenario
 ) -> None:
@@ -51,16 +63,13 @@ async def test_served_catalog_is_usable(
     try:
         await codex.list_models(via=official, config={"model_catalog_json": str(catalog)})
     except CodexRefused as refusal:
-        raise Broken(f"Codex cannot load the served catalog.\n{refusal}") from None
-    empty = []
-    for record in records:
-        template = (record.get("model_messages") or {}).get("instructions_template")
-        if not (record.get("base_instructions") if template is None else template):
-            empty.append(record["slug"])
-    assert not empty, f"The catalog has records with empty instructions.\n{', '.join(empty)}"
+        raise Broken(
+            f"Codex cannot load the served catalog.\n{refusal}", code="catalog-unusable", arrived=refusal
+        ) from None
+    assert_instructed(records, "The catalog has records with empty instructions.")
 
 
-@contract("WIRE.user-settings-survive", transports=None)
+@contract("WIRE.user-settings-survive", transports=None, rules=["client-files"])
 async def test_user_settings_survive(scripted: Scripted, gateway: Gateway, relay: Provider) -> None:
     """A switch keeps the user's own tables in config.toml, and the provider id under which threads are listed."""
     await control_turn(scripted, gateway)
@@ -76,5 +85,20 @@ async def test_user_settings_survive(scripted: Scripted, gateway: Gateway, relay
     try:
         after = tomllib.loads(config.read_text(encoding="utf-8"))
     except (FileNotFoundError, ValueError):
-        raise Broken("After the switch, config.toml is missing or is not valid TOML.") from None
-    assert_same(differences("config", kept, after), "the new provider")
+        raise Broken(
+            "After the switch, config.toml is missing or is not valid TOML.",
+            code="config-damaged",
+            place="the whole file",
+        ) from None
+    if damaged := list(damage("config", kept, after)):
+        raise Broken("\n".join(each.message for each in damaged), failures=damaged)
+
+
+def damage(path: str, before: object, after: object) -> Iterator[Failure]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        for name, value in before.items():
+            yield from damage(f"{path}.{name}", value, after.get(name))
+    elif before not in (None, after):
+        place = "model_provider" if path == "config.model_provider" else "the user's own lines"
+        said = f"{path} was {'lost' if after is None else 'changed'}"
+        yield failure("config-damaged", said, place=place, sent=before, arrived=after)

@@ -1,15 +1,20 @@
 from codex_compat.api import (
     Answer,
+    Broken,
+    CannotPlay,
     Codex,
     Gateway,
     Json,
     Provider,
+    Reply,
     Scripted,
     ScriptedThread,
     assert_knows,
     compaction,
     contract,
+    expect,
     message,
+    premise,
     refuse,
     run_tool,
     say,
@@ -18,15 +23,17 @@ from codex_compat_contracts.stories import (
     HISTORY,
     LARGE_SEAL_BYTES,
     assert_answered,
+    assert_compacted_once,
     compacted_turn,
     first_turn,
+    opening_turn,
 )
 from codex_compat_contracts.wire.meaning import assert_intact
 
 COMPACT_FIELDS = ("model", "instructions", "input", "tools", "parallel_tool_calls", "reasoning")
 
 
-@contract("WIRE.compaction-replaces-history")
+@contract("WIRE.compaction-replaces-history", rules=["compaction"])
 async def test_compaction_replaces_history(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """After a compaction in mid-turn, the provider gets the compacted history and not the old one as well.
 
@@ -37,24 +44,26 @@ async def test_compaction_replaces_history(codex: Codex, gateway: Gateway, offic
 
     turn = await thread.turn("ASK-1")
 
-    assert turn.compactions == 1, (
-        f"Usage was over Codex's limit once, but it compacted {turn.compactions} times."
-    )
+    with premise():
+        assert_compacted_once(turn)
     assert_answered(turn, "ANSWER-1")
     assert_knows(official, ["ASK-1", "TOOL-1"])
-    assert not official.last_context.of_kind("tool result"), (
-        "The compacted tool result was sent again in full."
+    expect(
+        not official.last_context.of_kind("tool result"),
+        "history-wrong",
+        "The compacted tool result was sent again in full.",
+        place="what a compaction replaced",
+        arrived=official.last_context,
     )
 
 
-@contract("WIRE.second-compaction")
+@contract("WIRE.second-compaction", rules=["compaction"])
 async def test_second_compaction(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A second compaction keeps what the first one held, as every long thread needs."""
     official.settings.seal_bytes = LARGE_SEAL_BYTES
     thread = await scripted.start_thread(via=gateway)
     await compacted_turn(thread, official)
-    official.will(say("ANSWER-2"))
-    await thread.turn("ASK-2")
+    await opening_turn(thread, official, 2)
 
     await thread.compact()
     await thread.turn("ASK-3")
@@ -62,35 +71,36 @@ async def test_second_compaction(scripted: Scripted, gateway: Gateway, official:
     assert_knows(official, [*HISTORY, "ASK-2", "ANSWER-2", "ASK-3"])
 
 
-@contract("WIRE.failed-compaction-keeps-history")
+@contract("WIRE.failed-compaction-keeps-history", rules=["compaction"])
 async def test_failed_compaction_keeps_history(
     scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
     """When the provider fails a compaction, no made-up success takes the history's place."""
     thread = await scripted.start_thread(via=gateway)
     await first_turn(thread, official)
-    official.will_compact(
-        compaction().ended("failed", after="response.created", code="invalid_prompt").always()
-    )
+    fail_compactions(official, compaction().ended("failed", after="response.created", code="invalid_prompt"))
 
-    await thread.try_compact()
+    require_attempt(official, completed=(await thread.try_compact()).completed)
     await thread.turn("ASK-2")
 
     assert_knows(official, [*HISTORY, "ASK-2"])
 
 
-@contract("WIRE.local-compaction")
+@contract("WIRE.local-compaction", rules=["compaction"])
 async def test_local_compaction(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Under another provider name Codex compacts by asking for a summary, and the history survives that too."""
     thread = await codex.start_thread(via=gateway, config={"model_providers.compat.name": "Gateway"})
-    await compacted_turn(thread, official)
+    await first_turn(thread, official)
 
+    await thread.compact()
+    if any(call.asks_model and not call.asks_for_turn for call in gateway.calls):
+        raise CannotPlay("This Codex asks for a seal under any provider name.")
     await thread.turn("ASK-2")
 
     assert_knows(official, [*HISTORY, "ASK-2"])
 
 
-@contract("WIRE.compaction-sees-everything")
+@contract("WIRE.compaction-sees-everything", rules=["compaction"])
 async def test_compaction_sees_everything(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A compaction request arrives whole. What is trimmed from it is gone from the thread for good."""
     thread = await long_thread(scripted, gateway)
@@ -101,7 +111,7 @@ async def test_compaction_sees_everything(scripted: Scripted, gateway: Gateway, 
     await assert_compacted_whole(thread, official, body)
 
 
-@contract("WIRE.compact-endpoint", needs=["compact-endpoint"], transports=["http"])
+@contract("WIRE.compact-endpoint", needs=["compact-endpoint"], transports=["http"], rules=["compaction"])
 async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """`/responses/compact` works, and its output carries the history into the next turn. Older Codex needs it."""
     thread = await long_thread(scripted, gateway)
@@ -109,14 +119,20 @@ async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: 
 
     answer = await compact_by_route(thread, body)
 
-    assert answer.status == 200, f"The compaction failed: {answer}"
+    assert_compacted(answer)
     await assert_compacted_whole(thread, official, body)
-    assert not official.last_context.of_kind("tool result"), (
-        "The reply was the old history, not a compacted one."
+    expect(
+        not official.last_context.of_kind("tool result"),
+        "history-wrong",
+        "The reply was the old history, not a compacted one.",
+        place="what a compaction replaced",
+        arrived=official.last_context,
     )
 
 
-@contract("WIRE.zstd-compact-endpoint", needs=["compact-endpoint", "zstd"], transports=["http"])
+@contract(
+    "WIRE.zstd-compact-endpoint", needs=["compact-endpoint", "zstd"], transports=["http"], rules=["zstd"]
+)
 async def test_zstd_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """zstd is understood on the compact route too, or a logged-in user's thread works until it must compact."""
     thread = await scripted.start_thread(via=gateway)
@@ -124,20 +140,45 @@ async def test_zstd_compact_endpoint(scripted: Scripted, gateway: Gateway, offic
 
     answer = await compact_by_route(thread, thread.request(*thread.history), compress=True)
 
-    assert answer.status == 200, f"The compaction failed: {answer}"
+    assert_compacted(answer)
+    await thread.turn("ASK-2")
+    assert_knows(official, [*HISTORY, "ASK-2"])
 
 
-@contract("WIRE.failed-compact-endpoint-keeps-history", needs=["compact-endpoint"], transports=["http"])
+@contract(
+    "WIRE.failed-compact-endpoint-keeps-history",
+    needs=["compact-endpoint"],
+    transports=["http"],
+    rules=["compaction"],
+)
 async def test_failed_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """When the provider refuses `/responses/compact`, no made-up success takes the history's place."""
     thread = await scripted.start_thread(via=gateway)
     await first_turn(thread, official)
-    official.will_compact(refuse(400, "invalid_prompt").always())
+    fail_compactions(official, refuse(400, "invalid_prompt"))
 
-    await compact_by_route(thread, thread.request(*thread.history))
+    answer = await compact_by_route(thread, thread.request(*thread.history))
+    require_attempt(official, completed=answer.status == 200)
     await thread.turn("ASK-2")
 
     assert_knows(official, [*HISTORY, "ASK-2"])
+
+
+def fail_compactions(provider: Provider, failing: Reply) -> None:
+    """A gateway may ask for a summary in place of a seal."""
+    provider.will_compact(failing.always())
+    provider.will_summarise(failing.always())
+
+
+def require_attempt(provider: Provider, *, completed: bool) -> None:
+    """A gateway that refuses every compaction never meets one that fails."""
+    with premise():
+        attempted = completed or any(request.purpose != "turn" for request in provider.requests)
+        expect(attempted, "request-failed", "The compaction failed before it reached the provider.")
+
+
+def assert_compacted(answer: Answer) -> None:
+    expect(answer.status == 200, "request-failed", f"The compaction failed: {answer}", arrived=answer)
 
 
 async def long_thread(scripted: Scripted, gateway: Gateway) -> ScriptedThread:
@@ -161,9 +202,9 @@ async def compact_by_route(thread: ScriptedThread, body: Json, *, compress: bool
     )
     if answer.status == 200:
         output = answer.json.get("output")
-        assert isinstance(output, list) and all(isinstance(item, dict) for item in output), (
-            "The reply has no output."
-        )
+        if not (isinstance(output, list) and all(isinstance(item, dict) for item in output)):
+            place = "the output of /responses/compact"
+            raise Broken("The reply has no output.", code="lost", place=place, arrived=answer.text)
         thread.history = output
     return answer
 

@@ -9,16 +9,25 @@ from codex_compat.api import (
     Scripted,
     Snapshot,
     contract,
+    expect,
+    premise,
     run_tool,
     say,
     think,
 )
-from codex_compat_contracts.stories import LARGE_SEAL_BYTES, assert_answered, first_turn
+from codex_compat_contracts.stories import (
+    LARGE_SEAL_BYTES,
+    assert_answered,
+    assert_markers,
+    assert_tool_ran_once,
+    first_turn,
+    opening_turn,
+)
 
 THREADS = 4
 
 
-@contract("WIRE.turn")
+@contract("WIRE.turn", rules=["turns"])
 async def test_turn(client: Client, gateway: Gateway, official: Provider, snapshot: Snapshot) -> None:
     """A question reaches the model, its answer reaches the user, and the next turn holds both."""
     official.will(say("ANSWER-1"), say("ANSWER-2"))
@@ -30,20 +39,21 @@ async def test_turn(client: Client, gateway: Gateway, official: Provider, snapsh
     assert official.last_context == snapshot
 
 
-@contract("WIRE.tool-runs-once")
+@contract("WIRE.tool-runs-once", rules=["turns"])
 async def test_tool_runs_once(
     client: Client, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:
     """A tool call runs exactly once, and the model gets its result. A second run repeats its side effects."""
     thread = await client.start_thread(via=gateway)
+    official.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
 
-    await first_turn(thread, official)
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
 
-    assert thread.tool_runs == 1, f"The tool ran {thread.tool_runs} times."
+    assert_tool_ran_once(thread)
     assert official.last_context == snapshot
 
 
-@contract("WIRE.parallel-tool-calls")
+@contract("WIRE.parallel-tool-calls", rules=["turns"])
 async def test_parallel_tool_calls(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Two calls in one response both run, and each result goes back under its own call.
 
@@ -59,10 +69,16 @@ async def test_parallel_tool_calls(scripted: Scripted, gateway: Gateway, officia
     context = official.last_context
     results = {entry.call_id: entry.markers for entry in context.of_kind("tool result")}
     by_call = [results.get(call.call_id) for call in context.of_kind("tool call")]
-    assert by_call == [("TOOL-1",), ("TOOL-2",)], f"The two calls came back with the results {by_call}."
+    expect(
+        by_call == [("TOOL-1",), ("TOOL-2",)],
+        "history-wrong",
+        f"The two calls came back with the results {by_call}.",
+        sent="TOOL-1 TOOL-2",
+        arrived=by_call,
+    )
 
 
-@contract("WIRE.reasoning-returns-to-issuer")
+@contract("WIRE.reasoning-returns-to-issuer", rules=["seals"])
 async def test_reasoning_returns_to_issuer(
     codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:
@@ -76,7 +92,8 @@ async def test_reasoning_returns_to_issuer(
         think("THOUGHT-2", summary=["First this.", "Then that."]) + say("ANSWER-1"),
     )
     thread = await codex.start_thread(via=gateway)
-    await thread.turn("ASK-1")
+    with premise():
+        await thread.turn("ASK-1")
 
     await thread.resume()
     await thread.turn("ASK-2")
@@ -84,7 +101,7 @@ async def test_reasoning_returns_to_issuer(
     assert official.last_context == snapshot
 
 
-@contract("WIRE.ids-work-without-gateway")
+@contract("WIRE.ids-work-without-gateway", rules=["ids"])
 async def test_ids_work_without_gateway(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """A thread made through the gateway continues straight on the provider.
 
@@ -96,22 +113,27 @@ async def test_ids_work_without_gateway(codex: Codex, gateway: Gateway, official
     await thread.resume(via=official)
     turn = await thread.try_turn("ASK-2")
 
-    assert turn.completed, f"The provider refused the history that the gateway had given Codex: {turn.error}"
+    expect(
+        turn.completed,
+        "ids-invalid",
+        f"The provider refused the history that the gateway had given Codex: {turn.error}",
+        arrived=turn.error,
+    )
 
 
-@contract("WIRE.repeated-question-is-asked-again")
+@contract("WIRE.repeated-question-is-asked-again", rules=["turns"])
 async def test_repeated_question(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """The same request sent twice gets a new answer, or a user who retries a bad answer gets it back."""
-    official.will(say("ANSWER-1"), say("ANSWER-2"))
     thread = await scripted.start_thread(via=gateway)
-    await thread.turn("ASK-1")
+    await opening_turn(thread, official)
+    official.will(say("ANSWER-2"))
 
     thread.history.clear()
 
     assert_answered(await thread.turn("ASK-1"), "ANSWER-2")
 
 
-@contract("WIRE.concurrent-threads-never-cross")
+@contract("WIRE.concurrent-threads-never-cross", rules=["turns"])
 async def test_concurrent_threads(client: Client, gateway: Gateway, official: Provider) -> None:
     """Threads that stream at once each get their own answers and history, as Codex's subagents need."""
     numbers = range(1, THREADS + 1)
@@ -128,5 +150,6 @@ async def test_concurrent_threads(client: Client, gateway: Gateway, official: Pr
     for n, turn, thread in zip(numbers, turns, threads, strict=True):
         assert_answered(await turn.finish(), f"ANSWER-{n}")
         await thread.turn(f"AGAIN-{n}")
-        seen = official.last_context.markers
-        assert seen == (f"ASK-{n}", f"ANSWER-{n}", f"AGAIN-{n}"), f"For thread {n} the model saw {seen}."
+        seen = official.last_context
+        said = f"For thread {n} the model saw {seen.markers}."
+        assert_markers(seen, (f"ASK-{n}", f"ANSWER-{n}", f"AGAIN-{n}"), said)

@@ -121,8 +121,10 @@ class RunningTurn:
         self._seconds = seconds
         task.add_done_callback(lambda _: turn.changed.set())
 
-    async def until(self, happened: Callable[[Turn], object], missing: str) -> None:
-        async with deadline(self._seconds, missing):
+    async def until(
+        self, happened: Callable[[Turn], object], missing: str, *, code: str = "hang", place: str = ""
+    ) -> None:
+        async with deadline(self._seconds, missing, code=code, place=place):
             while not happened(self.turn):
                 if self._task.done():
                     await self.finish()

@@ -136,7 +136,7 @@ class ScriptedThread(Thread):
                 return await wire.request(
                     self._client.stage.sandbox, url, all_headers, body, compress=compress, watch=watch
                 )
-            if self._socket is None or self._socket.closed or self._socket_key != url + route.key:
+            if self._socket is None or not self._connected():
                 await self.disconnect()
                 opened = await wire.connect(self._session, url, all_headers)
                 if isinstance(opened, Answer):
@@ -193,7 +193,9 @@ class ScriptedThread(Thread):
             turn.notifications.append(event)
             turn.changed.set()
 
-        body, reused = self.request(*items, **fields), self._socket is not None
+        if not (reused := self._connected()):
+            await self.disconnect()
+        body = self.request(*items, **fields)
         anchor, known = self._anchor or ("", [])
         # Codex takes an empty response id to mean that it cannot chain.
         if anchor and items[: len(known)] == known and self._chain_model == body["model"]:
@@ -209,6 +211,12 @@ class ScriptedThread(Thread):
         else:
             await self.disconnect()
         return answer
+
+    def _connected(self) -> bool:
+        """The socket is open, and the route has not changed. A new socket knows no earlier response."""
+        route = self._client.route(self.via)
+        key = f"{route.base_url}/responses{route.key}"
+        return self._socket is not None and not self._socket.closed and self._socket_key == key
 
     def _run_tool(self, call: Json) -> Json:
         """Only `run_tool`'s printf is understood. Nothing that a subject sends is really run."""

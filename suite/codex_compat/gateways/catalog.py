@@ -17,14 +17,23 @@ class Catalog:
     def __init__(self, document: Any, model: str) -> None:
         records = document.get("models") if isinstance(document, dict) else None
         if not (isinstance(records, list) and records and all(map(_is_record, records))):
-            raise Broken(f"The catalog is not a `models` list of records with slugs.\n{document!s:.300}")
+            raise Broken(
+                f"The catalog is not a `models` list of records with slugs.\n{document!s:.300}",
+                code="catalog-unusable",
+            )
         self.document: Json = document
         self.records: dict[str, Json] = {record["slug"]: record for record in records}
         self._model = model
 
     def __getitem__(self, slug: str) -> Json:
         if slug not in self.records:
-            raise Broken(f"The catalog has no record for '{slug}'.\nIt lists: {', '.join(self.records):.600}")
+            raise Broken(
+                f"The catalog has no record for '{slug}'.\nIt lists: {', '.join(self.records):.600}",
+                code="catalog-wrong",
+                place=f"no record for {slug}",
+                sent=slug,
+                arrived=", ".join(self.records),
+            )
         return self.records[slug]
 
     @property
@@ -40,7 +49,7 @@ async def read_catalog(subject: Subject) -> Catalog:
         try:
             document = orjson.loads((subject.state / subject.fill(profile.catalog.file)).read_bytes())
         except (OSError, orjson.JSONDecodeError) as error:
-            raise Broken(f"The catalog file cannot be read: {error}") from None
+            raise Broken(f"The catalog file cannot be read: {error}", code="catalog-unusable") from None
     else:
         own = profile.provider_options(subject.current.name).headers
         headers = {"Authorization": "Bearer ${client_key}", **profile.headers, **own}
@@ -60,7 +69,11 @@ class WindowPicker:
         try:
             return int(at_pointer(reply, self._keys.default))
         except (LookupError, TypeError, ValueError):
-            raise Broken(f"The picker has no number at '{self._keys.default}': {reply!s:.300}") from None
+            raise Broken(
+                f"The picker has no number at '{self._keys.default}': {reply!s:.300}",
+                code="step-failed",
+                place="window.show",
+            ) from None
 
     async def choose_default(self) -> None:
         await self._subject.perform(self._keys.choose_default, window=await self.default())

@@ -52,7 +52,9 @@ class Trace:
     async def record_of(self, marker: str) -> TraceRecord:
         """The record of the first request that held this marker. A recorder may write a little later."""
         missing = f"Trace has no record of the request with {marker}"
-        async with deadline(self._subject.profile.deadline_seconds, missing):
+        async with deadline(
+            self._subject.profile.deadline_seconds, missing, code="trace-wrong", place="no record"
+        ):
             while True:
                 holding = [record for record in await self.records() if marker in record.client_request]
                 if holding:

@@ -1,8 +1,11 @@
 """Snapshots: one text file per contract, in `snapshots/` beside it, the same for every client and transport."""
 
+import itertools
+import re
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
 from syrupy.assertion import SnapshotAssertion
 from syrupy.data import SnapshotCollections
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
@@ -12,6 +15,8 @@ from codex_compat.packages import CONTRACTS_PACKAGE
 from codex_compat.results.failures import Failure, failure
 from codex_compat.runner import internals
 from codex_compat_upstream.conversation import markers_in
+
+_CALL_NUMBER = re.compile(r"#\d+")
 
 
 def transcript_snapshot(snapshot: SnapshotAssertion, contract_id: str) -> SnapshotAssertion:
@@ -53,8 +58,8 @@ def last_comparison(snapshot: SnapshotAssertion) -> tuple[list[str], list[str]]:
     return [], []
 
 
-def mismatch(snapshot: SnapshotAssertion, contract_id: str) -> Exception | None:
-    """Why the last comparison failed, if it did."""
+def mismatch(snapshot: SnapshotAssertion, contract_id: str, named: Failure | None = None) -> Exception | None:
+    """Why the last comparison failed, if it did. `named` has the code and place that the contract gave it."""
     last = next(reversed(internals.comparisons(snapshot)), None)
     if last is None or last.success:
         return None
@@ -65,21 +70,46 @@ def mismatch(snapshot: SnapshotAssertion, contract_id: str) -> Exception | None:
             f"There is no snapshot {last.snapshot_location}. Write it with --snapshot-update."
         )
     expected, seen = last_comparison(snapshot)
+    difference = _difference(contract_id, expected, seen)
+    if named:
+        difference = replace(
+            named, message=difference.message, sent=difference.sent, arrived=difference.arrived
+        )
     return Broken(
         "What the subject produced differs from the contract's snapshot.",
-        failures=[_difference(contract_id, expected, seen)],
+        failures=[difference],
         expected=expected,
-        seen=seen,
+        seen=numbered_like(expected, seen),
     )
 
 
 def _difference(contract_id: str, expected: list[str], seen: list[str]) -> Failure:
     wanted, got = (" | ".join(" ".join(line.split()) for line in side) for side in (expected, seen))
-    if lost := [marker for marker in dict.fromkeys(markers_in(wanted)) if marker not in markers_in(got)]:
-        code, place = "history-lost", ", ".join(lost)
-    else:
-        code, place = "history-wrong" if markers_in(wanted) else "output-differs", contract_id
+    # The traffic gives a wrong history its place.
+    code, place = ("history-wrong", "") if markers_in(wanted) else ("output-differs", contract_id)
     return failure(code, f"In place of the snapshot: {got}", place=place, sent=wanted, arrived=got)
+
+
+def numbered_like(expected: list[str], seen: list[str]) -> list[str]:
+    """A lost or added tool call shifts the numbers of the later ones. Give those their expected numbers back."""
+    wanted, got = _calls(expected), _calls(seen)
+    if len(wanted) == len(got):
+        return seen
+    numbers, spare = {}, itertools.count(len(wanted) + 1)
+    for number, lines in got.items():
+        same = next((other for other in wanted if wanted[other] == lines), None)
+        wanted.pop(same or "", None)
+        numbers[number] = same or f"#{next(spare)}"
+    return [_CALL_NUMBER.sub(lambda found: numbers[found[0]], line, count=1) for line in seen]
+
+
+def _calls(transcript: list[str]) -> dict[str, list[str]]:
+    """What each call's lines say after its number."""
+    calls: dict[str, list[str]] = {}
+    for line in transcript:
+        if found := _CALL_NUMBER.search(line):
+            calls.setdefault(found[0], []).append(line[found.end() :])
+    return calls
 
 
 def _lines(text: Any) -> list[str]:

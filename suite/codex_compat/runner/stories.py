@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from codex_compat.errors import Broken, CannotPlay
+from codex_compat.results.failures import UNNAMED
 from codex_compat.runner import snapshots
 from codex_compat.scenario.play import Playing
 from codex_compat.scenario.scenario import Scenario
@@ -30,6 +31,10 @@ async def play_under_pytest(
             ) from None
         except pytest.skip.Exception as skipped:
             raise CannotPlay(str(skipped)) from None
+        except Broken as broken:
+            if snapshot is None or (named := broken.failures[0]).code == UNNAMED:
+                raise
+            raise snapshots.mismatch(snapshot, contract, named) or broken from None
         except AssertionError as error:
             if snapshot is None or type(error) is not AssertionError:
                 raise

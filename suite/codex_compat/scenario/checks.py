@@ -46,7 +46,6 @@ def assert_knows(provider: Provider, markers: Sequence[str]) -> None:
             f"The client got an answer, but the {provider.name} model never saw "
             f"{len(lost)} of {len(markers)} items: {', '.join(lost)}.",
             code="history-lost",
-            place=", ".join(lost),
             sent=" ".join(markers),
             arrived=" ".join(context.markers),
             expected=[f"{number} {_usual_line(marker)}" for number, marker in enumerate(markers, 1)],
@@ -62,6 +61,7 @@ def assert_never_saw(provider: Provider, markers: Sequence[str]) -> None:
                 f"The {provider.name} provider was sent {', '.join(found)}, which it must not see.",
                 code="must-not-see",
                 place=f"{', '.join(found)} at {provider.name}",
+                arrived=" ".join(request.context.markers),
                 seen=request.context.transcript(),
             )
 

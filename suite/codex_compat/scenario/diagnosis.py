@@ -5,7 +5,8 @@ import re
 from msgspec.structs import replace
 
 from codex_compat.recording.calls import Call
-from codex_compat.results.failures import Failure
+from codex_compat.results.failures import Failure, kind_of
+from codex_compat.scenario import lost_history
 from codex_compat.scenario.traffic import Traffic
 from codex_compat_upstream.journal import Exchange
 
@@ -19,7 +20,16 @@ _PROVIDER_STATES = {
 }
 
 
+_HISTORY = ("history-lost", "history-wrong")
+# What a story notices when its turn was not answered by the provider that it had scripted.
+_UNANSWERED = (*_HISTORY, "wrong-answer", "provider-not-reached", "must-not-see", "tool-miscounted")
+
+
 def located(symptom: Failure, traffic: Traffic) -> Failure:
+    if symptom.code in _UNANSWERED and (cause := _answered_by_another(traffic)):
+        return replace(symptom, code=cause, place="", severity=kind_of(cause).severity)
+    if symptom.code in _HISTORY and not symptom.place:
+        return lost_history.placed(symptom, traffic)
     if symptom.place or symptom.code not in ("hang", "request-failed"):
         return symptom
     unfinished = [call for call in traffic.calls if not call.completed and (call.body or call.status != 101)]
@@ -44,6 +54,17 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
             arrived=rejection.message,
         )
     return replace(symptom, place=f"{_kind(call)} gets {call.outcome} {state}", arrived=str(call))
+
+
+def _answered_by_another(traffic: Traffic) -> str | None:
+    if traffic.invented():
+        return "answer-invented"
+    turns = [each for each in traffic.exchanges if each.purpose == "turn"]
+    return (
+        "wrong-provider"
+        if turns and turns[-1].at > traffic.chosen_at and turns[-1].provider != traffic.chosen
+        else None
+    )
 
 
 def _kind(call: Call) -> str:

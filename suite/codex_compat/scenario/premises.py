@@ -5,7 +5,10 @@ import contextlib
 import warnings
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from codex_compat.errors import Broken, HarnessError
+from codex_compat.results.failures import failure
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.traffic import Traffic
 
@@ -42,8 +45,7 @@ def unproven(case: Case, traffic: Traffic) -> Exception | None:
         return fallback
     if not case.reaches_provider:
         return None
-    answered = any(call.asks_for_turn and call.completed for call in traffic.calls)
-    if answered and not any(exchange.asks_model for exchange in traffic.exchanges):
+    if traffic.invented():
         return Broken("The client got an answer, but no provider was asked.", code="answer-invented")
     asked = [call for call in traffic.calls if call.asks_model]
     if asked and not any(exchange.purpose not in ("models", "upgrade") for exchange in traffic.exchanges):
@@ -61,11 +63,17 @@ def unproven(case: Case, traffic: Traffic) -> Exception | None:
 
 def _left_websocket(case: Case, traffic: Traffic) -> Broken | None:
     over_http = (call for call in traffic.calls if call.method == "POST" and call.path.endswith("/responses"))
-    if case.transport != "websocket" or traffic.fallback_allowed or not any(over_http):
+    if case.transport != "websocket" or not any(over_http):
+        return None
+    frames = [call for call in traffic.calls if call.transport == "websocket"]
+    refused = any(each.purpose == "upgrade" and each.status != 101 for each in traffic.exchanges)
+    # A story may let Codex leave WebSocket, but says nothing about it if no socket ever opened.
+    if traffic.fallback_allowed and (frames or refused):
         return None
     statuses = sorted({str(call.status or "nothing") for call in traffic.calls if "upgrade" in call.headers})
-    return Broken(
+    left = failure(
+        "websocket-abandoned",
         f"The client gave up on WebSocket and used HTTP. Upgrades got: {', '.join(statuses)}.",
-        code="websocket-abandoned",
-        place=f"upgrades got {', '.join(statuses)}",
+        place=f"a frame gets {frames[-1].outcome}" if frames else f"upgrades got {', '.join(statuses)}",
     )
+    return Broken(left.message, failures=[replace(left, premise=not frames)])

@@ -1,5 +1,6 @@
 """All that crossed the subject's two sides in one scenario."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -35,6 +36,11 @@ class Traffic:
     printed_secrets: set[str] = field(default_factory=set)
     # The story let a WebSocket case go on over HTTP.
     fallback_allowed: bool = False
+    # The provider that the story chose last, and the time of its last action on the subject.
+    chosen: str = ""
+    chosen_at: float = math.inf
+    # A provider's journal was full, so the earliest exchanges are missing.
+    truncated: bool = False
 
     @classmethod
     def of(cls, environment: Environment, *, fallback_allowed: bool) -> "Traffic":
@@ -47,7 +53,19 @@ class Traffic:
             keeper.credentials(),
             keeper.subject.output.take_printed_secrets(),
             fallback_allowed,
+            chosen=keeper.subject.current.name,
+            chosen_at=max((at for at, _ in keeper.actions), default=math.inf),
+            truncated=any(provider.journal.dropped for provider in keeper.subject.providers.values()),
         )
+
+    def forwarded(self, call: Call) -> list[Exchange]:
+        """What models were asked while this call waited for the end of its answer."""
+        return [each for each in self.exchanges if each.asks_model and call.at <= each.at <= call.answered_at]
+
+    def invented(self) -> Call | None:
+        """A turn that the client saw completed, though no model was asked meanwhile."""
+        answered = (call for call in self.calls if call.asks_for_turn and call.completed)
+        return None if self.truncated else next((call for call in answered if not self.forwarded(call)), None)
 
     def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:
         """`actions` are what the contract did to the subject, such as a switch."""
