@@ -49,10 +49,9 @@ def publishes_an_empty_template(record):
     record["model_messages"] = {"instructions_template": ""}
 
 
-@mutant(wrapping(GENERATE), {"MO01.records-are-copied": "no record for 'codex-auto-review'"})
-def leaves_hidden_models_out(generate, client, service, *rest):
-    records = generate(client, service, *rest)
-    return [record for record in records if record["slug"] in (service.declared or client)]
+@mutant(after(GENERATE), {"MO01.records-are-copied": "^catalog-wrong no record for codex-auto-review"})
+def leaves_hidden_models_out(records):
+    return [record for record in records if record["visibility"] == "list"]
 
 
 @mutant(wrapping(GENERATE), {"MO01.records-are-copied": "gpt-6.1-sol-mini.truncation_policy"})
