@@ -2,7 +2,9 @@
 
 import inspect
 import os
+import sys
 from collections.abc import AsyncIterator, Generator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 
 _LOOP_SCOPE = "asyncio_default_fixture_loop_scope"
 _HAS_FIXTURES = pytest.StashKey[bool]()
+_COLLECTED = pytest.StashKey[list[pytest.Item | pytest.Collector]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -80,8 +83,42 @@ def _is_contract(item: pytest.Item) -> bool:
     return "compat_environment" in getattr(item, "fixturenames", ())
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_collect_file(
+    file_path: Path, parent: pytest.Collector
+) -> Generator[None, list[pytest.Collector], list[pytest.Collector]]:
+    """In a `contracts` folder, a name without `test_` hides no contract."""
+    found = yield
+    if (
+        not found
+        and file_path.suffix == ".py"
+        and "contracts" in file_path.parts
+        and file_path.name != "conftest.py"
+    ):
+        from codex_compat.runner.signs import may_hold_contracts
+
+        if may_hold_contracts(file_path) and "contracts" in Path(parent.nodeid or parent.name).parts:
+            return [pytest.Module.from_parent(parent, path=file_path)]
+    return found
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(
+    collector: pytest.Collector,
+) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+    report = yield
+    if isinstance(collector, pytest.Module | pytest.Class) and not report.failed:
+        collector.config.stash.setdefault(_COLLECTED, []).extend([collector, *report.result])
+    return report
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    # `verify` has checked its files already.
+    if "codex_compat.runner.declaration" in sys.modules and not config.getoption("compat_listing", None):
+        from codex_compat.runner.hooks import check_collected
+
+        check_collected(config.stash.get(_COLLECTED, []))
     if any(map(_is_contract, items)):
         from codex_compat.runner.hooks import fit_to_target
 

@@ -13,6 +13,7 @@ from codex_compat.api import HarnessError, contract, say
 @contract("OWN.passes", transports=None, reaches_provider=False)
 async def passes_under_any_name(gateway):
     """Holds."""
+    assert gateway
 
 @contract("OWN.fails", transports=["http"])
 async def test_fails(scripted, gateway, official):
@@ -44,6 +45,7 @@ def spoils():
 @contract("OWN.spoilt-afterwards", transports=None, reaches_provider=False)
 async def test_spoilt(gateway, spoils):
     """Its teardown fails."""
+    assert gateway
 
 @contract("OWN.needs-more", needs=["telepathy"], transports=None)
 async def test_needs_more(gateway):

@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from codex_compat.errors import HarnessError
 from codex_compat.profiles.loading import load_target
 from codex_compat.subjects.build import BuildWatch, observed_build
 from codex_compat.subjects.digests import digest_of_files, files_matching
@@ -138,12 +137,11 @@ async def test_code_that_changes_under_a_run_stops_it_and_a_log_does_not(project
     watch = BuildWatch(subject_in(project, ["npm", "start"], more))
     (project / "verify.log").write_text("PASS")
     (project / "dist/top.js").touch()
-    watch.check()
+    assert watch.change() is None
 
     (project / "dist/top.js").write_text("rebuilt")
 
-    with pytest.raises(HarnessError, match=r"changed during the run .*top\.js"):
-        watch.check()
+    assert "dist/top.js" in str(watch.change())
 
 
 @pytest.fixture

@@ -2,18 +2,24 @@ import click
 
 
 @click.command("list")
+@click.option("--target", metavar="FILE", help="A profile, for the contracts that lie beside it.")
 @click.option("-k", "selection", metavar="EXPR", help="Only contracts with a case that matches.")
 @click.option("--json", "as_json", is_flag=True, help="One JSON object per case.")
-def command(selection: str | None, as_json: bool) -> None:
+def command(target: str | None, selection: str | None, as_json: bool) -> None:
     """Show each contract with its feature and claim, your own included."""
     import dataclasses
     import json
 
+    from codex_compat.profiles.loading import load_target
     from codex_compat.runner.discovery import discover
-    from codex_compat.verify.selection import matcher
+    from codex_compat.runner.own_files import own_folders
+    from codex_compat.verify.selection import check_words, matcher
 
-    chosen = matcher(selection)
-    cases = sorted((case for case in discover().values() if chosen(case.key)), key=lambda case: case.contract)
+    found = discover(*own_folders(load_target(target) if target else None)).cases.values()
+    keys = [case.key for case in found]
+    check_words(selection, keys)
+    chosen = matcher(selection, keys)
+    cases = sorted((case for case in found if chosen(case.key)), key=lambda case: case.contract)
     if as_json:
         click.echo("\n".join(json.dumps(dataclasses.asdict(case), ensure_ascii=False) for case in cases))
         return

@@ -50,18 +50,17 @@ def command(
     """
     from msgspec.structs import replace
 
-    from codex_compat.codex_binary import find_codex, require_linux
+    from codex_compat.codex_binary import require_linux
     from codex_compat.profiles.loading import load_target
     from codex_compat.profiles.placeholders import caller_secrets
     from codex_compat.reporting.baseline import load_baseline
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import prepare, write_run
-    from codex_compat.reporting.terminal import print_result, print_summary
+    from codex_compat.reporting.terminal import print_result, print_summary, show
     from codex_compat.scenario.options import RunOptions
     from codex_compat.subjects.build import declared_build
     from codex_compat.verify.output import claim_default, claim_given
     from codex_compat.verify.run import Plan, Run
-    from codex_compat.verify.selection import matcher, parse_shard
 
     defaulted = (
         click.get_current_context().get_parameter_source("target") is click.core.ParameterSource.DEFAULT
@@ -72,22 +71,19 @@ def command(
     # Whatever can be refused is refused before an earlier run is cleared.
     subject = load_target(target, variant)
     caller_secrets(subject.profile)
-    find_codex(codex)
-    matcher(selection)
-    parse_shard(shard)
     known = load_baseline(baseline) if baseline else None
     if known:
         declared = declared_build(subject)
         told_later = subject.profile.version_command or subject.profile.image
         known.check_subject(replace(declared, version=known.version) if told_later else declared)
+    options = RunOptions(target, variant, codex, isolation, keep)
+    run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result)
+    for notice in run.notices:
+        show(notice, colour="yellow")
     partial = bool(selection or shard or snapshot_update)
     out = claim_given(out) if out else claim_default(subject.profile.name, selection, partial=partial)
     prepare(out)
-    options = RunOptions(target, variant, codex, isolation, keep, str(out.resolve()))
-    report = Run(
-        Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result
-    ).execute()
-    report = replace(report, snapshots_updated=snapshot_update)
+    report = run.execute(out)
     write_run(report, out)
     print_summary(report, out, require)
     raise SystemExit(exit_code(report, require))

@@ -8,6 +8,7 @@ from typing import Literal
 from codex_compat.doctor import advice, probes
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.loading import load_target
+from codex_compat.reporting.builds import HOW_TO_IDENTIFY, is_identified
 from codex_compat.results.model import Result, Transport
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment, open_environment
@@ -58,11 +59,12 @@ class Checkup:
             await environment.prepare()
         except HarnessError as error:
             return self._found("fix", "start", str(error), advice.on_start(environment.profile, str(error)))
-        self._found(
-            "ok",
-            "start",
-            f"{environment.keeper.build.title if environment.keeper.build else environment.profile.name} is ready",
-        )
+        build = environment.keeper.build
+        assert build
+        self._found("ok", "start", f"{build.title} is ready")
+        if not is_identified(build):
+            unknown = "It is unidentified, so `merge` and `record` cannot add up passes across runs."
+            self._found("note", "build", unknown, HOW_TO_IDENTIFY)
         if not await self._check(
             environment, "Codex", probes.codex_alone, f"{environment.codex_version} takes a turn"
         ):

@@ -3,8 +3,10 @@
 import functools
 import inspect
 import re
+import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import pytest
@@ -22,6 +24,30 @@ BOTH_TRANSPORTS: tuple[Transport, ...] = ("http", "websocket")
 Story = TypeVar("Story", bound=Callable[..., Awaitable[None]])
 
 
+@dataclass(eq=False)
+class Declaration:
+    """One call of `contract`, known by the top-level statement that led to it."""
+
+    contract: str
+    file: str
+    line: int
+    module: dict[str, Any] = field(repr=False)
+    applied: bool = False
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    def is_same_as(self, other: "Declaration") -> bool:
+        """A file that is both collected and imported is loaded twice."""
+        again = self.module is not other.module and self.line == other.line
+        return self is other or (again and Path(self.file).resolve() == Path(other.file).resolve())
+
+
+# All that this process has seen, so that one which pytest does not collect is missed.
+DECLARED: list[Declaration] = []
+
+
 def contract(
     contract_id: str,
     *,
@@ -37,8 +63,16 @@ def contract(
     `rules` name what it checks in a specification. A story in which the subject sends a provider nothing is an
     error, unless `reaches_provider` is false.
     """
+    if not isinstance(contract_id, str):
+        raise HarnessError('@contract needs an id, as in @contract("FEATURE.some-claim").')
+    frames = list(traceback.walk_stack(inspect.currentframe()))
+    frame, line = next((each for each in frames if each[0].f_code.co_name == "<module>"), frames[-1])
+    DECLARED.append(declaration := Declaration(contract_id, frame.f_code.co_filename, line, frame.f_globals))
 
     def declare(story: Story) -> Story:
+        if declaration.applied:
+            raise HarnessError(f"{contract_id} is put on two functions. Give each contract its own id.")
+        declaration.applied = True
         _check(contract_id, story, needs, transports)
         signature = inspect.signature(story)
         cases = [
@@ -57,6 +91,7 @@ def contract(
         parameters = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY) for name in names]
         # `__test__` has pytest collect the function whatever its name, so that no contract goes unseen.
         vars(run).update(__signature__=inspect.Signature(parameters), __test__=True)
+        vars(run).update(compat_declaration=declaration)
         pytest.mark.asyncio(loop_scope="session")(run)
         pytest.mark.parametrize("compat_playing", cases, indirect=True, ids=[case.key for case in cases])(run)
         return cast(Story, run)
@@ -71,6 +106,10 @@ def _check(
         raise HarnessError(f"The contract id '{contract_id}' must look like FEATURE.some-claim.")
     if not inspect.iscoroutinefunction(story):
         raise HarnessError(f"{contract_id} must be an `async def` function.")
+    if hasattr(story, "compat_declaration"):
+        raise HarnessError(f"{contract_id} shares its function with another contract. Give it its own.")
+    if {"self", "cls"} & inspect.signature(story).parameters.keys():
+        raise HarnessError(f"{contract_id} is a method. Make it a function at the top level of its file.")
     if not inspect.getdoc(story):
         raise HarnessError(f"{contract_id} needs a docstring that states its claim.")
     if isinstance(needs, str):
@@ -102,6 +141,10 @@ def _cases(
         for client in clients
         for transport in hops
     ]
+
+
+def declaration_of(item: pytest.Item) -> Declaration | None:
+    return getattr(getattr(item, "function", None), "compat_declaration", None)
 
 
 def case_of(item: pytest.Item) -> Case | None:

@@ -1,72 +1,77 @@
 """Finding contracts, and calling pytest on them apart from the project's own pytest settings."""
 
 import contextlib
+import glob
 import io
 import os
 import shlex
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
 import pytest
 
 from codex_compat.errors import HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
-from codex_compat.runner.declaration import case_of
-from codex_compat.runner.hooks import check_declarations
+from codex_compat.runner import own_files, roll_call
+from codex_compat.runner.declaration import DECLARED, case_of
 from codex_compat.scenario.case import Case
 
-USER_FOLDER = "contracts"
+_PLUGINS = ("codex_compat.plugin", "codex_compat.runner.collection", "pytest_asyncio.plugin", "syrupy")
+_UNWANTED = ("cacheprovider", "doctest", "faulthandler", "junitxml", "logging", "pastebin", "unittest")
+# This one ends each session with several full garbage collections.
+_SLOW = "unraisableexception"
+
+# Each top folder, with files in it.
+Sources = Mapping[Path, Sequence[Path]]
 
 
-def user_files() -> dict[str, Path]:
-    """The contracts, helpers and snapshots in ./contracts. In this project's checkout that is none."""
-    folder = Path(USER_FOLDER).resolve()
-    found = (path for pattern in ("*.py", "snapshots/*.txt") for path in folder.rglob(pattern))
-    return {
-        path.relative_to(folder).as_posix(): path for path in found if CONTRACTS_PACKAGE not in path.parts
-    }
+@dataclass(frozen=True)
+class Contracts:
+    sources: Sources
+    # Both by the pytest id that a case runs under.
+    cases: dict[str, Case]
+    files: dict[str, Path]
+
+    def sources_of(self, nodes: Iterable[str]) -> Sources:
+        wanted = {self.files[node] for node in nodes}
+        return {folder: [it for it in files if it in wanted] for folder, files in self.sources.items()}
 
 
-def contract_files() -> list[Path]:
-    """A user's file counts by its content, so that a name without `test_` cannot hide a contract."""
-    own = (path for path in user_files().values() if path.suffix == ".py" and path.name != "conftest.py")
-    mentioning = (path for path in own if b"codex_compat" in path.read_bytes().replace(b"\0", b""))
-    return [*sorted(package_folder(CONTRACTS_PACKAGE).rglob("test_*.py")), *sorted(mentioning)]
-
-
-def run_pytest(arguments: Sequence[str], plugin: object) -> int:
+def run_pytest(sources: Sources, arguments: Sequence[str], plugin: object, chosen: Iterable[str] = ()) -> int:
     """pytest's own output is dropped; `plugin` does the reporting."""
-    own = Path(USER_FOLDER).resolve()
-    plugins = ("codex_compat.plugin", "pytest_asyncio.plugin", "syrupy")
-    unwanted: tuple[str, ...] = (
-        "cacheprovider",
-        "doctest",
-        "faulthandler",
-        "junitxml",
-        "logging",
-        "pastebin",
-        "unittest",
-    )
-    # This one ends each session with several full garbage collections.
-    unwanted += ("unraisableexception",)
+    built_in = package_folder(CONTRACTS_PACKAGE)
+    own = [folder for folder in sources if folder != built_in]
+    # pytest explains a failed `assert` only in files with these names.
+    names = {"test_*.py", *(glob.escape(file.name) for folder in own for file in sources[folder])}
     fixed = [
-        *("--disable-plugin-autoload", *(part for name in plugins for part in ("-p", name))),
-        *(part for name in unwanted for part in ("-p", f"no:{name}")),
-        *("-c", os.devnull, "--rootdir", "/", f"--confcutdir={own}" if own.is_dir() else "--noconftest"),
+        *("--disable-plugin-autoload", *(part for name in _PLUGINS for part in ("-p", name))),
+        *(part for name in (*_UNWANTED, _SLOW) for part in ("-p", f"no:{name}")),
+        *("-c", os.devnull, "--rootdir", "/", f"--confcutdir={built_in}"),
         *("--import-mode=importlib", "--capture=no", "--tb=no", "--no-summary", "-qq", "-W", "ignore"),
         *("-o", "asyncio_default_fixture_loop_scope=session"),
-        *("-o", f"pythonpath={shlex.quote(str(own))}"),
+        *("-o", f"pythonpath={shlex.join(map(str, own))}", "-o", f"python_files={shlex.join(names)}"),
     ]
-    os.environ.pop("PYTEST_ADDOPTS", None)
-    with open(os.devnull, "w") as nowhere, contextlib.redirect_stdout(nowhere):  # noqa: PTH123
-        return pytest.main([*fixed, *arguments], plugins=[plugin])
+    for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
+        os.environ.pop(variable, None)
+    listed = {"folders": sources, "chosen": list(chosen)}
+    with (
+        tempfile.NamedTemporaryFile(prefix="codex-compat-") as listing,
+        Path(os.devnull).open("w") as nowhere,
+        contextlib.redirect_stdout(nowhere),
+    ):
+        listing.write(msgspec.json.encode(listed, enc_hook=str))
+        listing.flush()
+        return pytest.main([*fixed, f"--compat-listing={listing.name}", *arguments, os.devnull], [plugin])
 
 
 class Collector:
-    """Learns every case, and the pytest id that it runs under."""
+    """Learns every test, and which files could not be loaded."""
 
     def __init__(self) -> None:
-        self.cases: dict[str, Case] = {}
+        self.items: list[pytest.Item] = []
         self.problems: list[str] = []
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -84,24 +89,48 @@ class Collector:
                 f"/{report.nodeid} skips itself, which would hide its contracts from the report."
             )
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_collection_modifyitems(self, items: list[pytest.Item]) -> None:
+    @pytest.hookimpl(wrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, object, object]:
         try:
-            check_declarations(items)
-        except HarnessError as error:
-            self.problems.append(str(error))
-        self.cases = {item.nodeid: case for item in items if (case := case_of(item))}
-        items.clear()
+            return (yield)
+        except SystemExit as ending:
+            self.problems.append(f"{collector.path} exits as it is loaded, with: {ending.code}")
+            raise
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        self.items.append(item)
 
 
-def discover() -> dict[str, Case]:
+def discover(*own_folders: Path) -> Contracts:
+    """The built-in contracts and those in the folders. Raises HarnessError if any that is declared would not run."""
+    built_in = package_folder(CONTRACTS_PACKAGE)
+    own = {folder: own_files.modules_in(folder) for folder in own_folders}
+    sources = {built_in: sorted(built_in.rglob("test_*.py"))}
+    sources |= {folder: [it for it in files if it.name != "conftest.py"] for folder, files in own.items()}
+    earlier = len(DECLARED)
+    items = _collect(sources)
+    modules = [file for files in own.values() for file in files]
+    faults = [
+        *roll_call.faults(DECLARED[earlier:], items),
+        *own_files.undeclared(modules, {declaration.contract for declaration in DECLARED}),
+        *own_files.rival_helpers(own),
+    ]
+    if faults:
+        raise HarnessError("\n".join(dict.fromkeys(faults)))
+    cases = {item: case for item in roll_call.without_twins(items) if (case := case_of(item))}
+    return Contracts(
+        sources, {it.nodeid: case for it, case in cases.items()}, {it.nodeid: it.path for it in cases}
+    )
+
+
+def _collect(sources: Sources) -> list[pytest.Item]:
     collector = Collector()
     with contextlib.redirect_stderr(io.StringIO()) as complaints:
-        status = run_pytest(["--collect-only", *map(str, contract_files())], collector)
-    if collector.problems or not collector.cases:
-        if status == pytest.ExitCode.INTERRUPTED and not collector.problems:
-            raise KeyboardInterrupt
-        raise HarnessError(
-            "\n".join(collector.problems) or f"Cannot load contracts:\n{complaints.getvalue()}"
-        )
-    return collector.cases
+        status = run_pytest(sources, ["--collect-only"], collector)
+    if collector.problems:
+        raise HarnessError("\n".join(collector.problems))
+    if status == pytest.ExitCode.INTERRUPTED:
+        raise KeyboardInterrupt
+    if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+        raise HarnessError(f"Cannot load contracts (pytest's status is {status}):\n{complaints.getvalue()}")
+    return collector.items

@@ -1,6 +1,7 @@
 """The work behind the plugin's pytest hooks."""
 
-from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 
 import msgspec
 import pytest
@@ -9,30 +10,28 @@ from codex_compat.errors import Broken, CannotGoOn, CannotPlay, HarnessError
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.terminal import printable
 from codex_compat.results.model import Result, case_label
-from codex_compat.runner.declaration import case_of
+from codex_compat.runner import roll_call
+from codex_compat.runner.declaration import DECLARED, case_of
 from codex_compat.runner.options import options_of
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.findings import Findings, invariant_sightings
 
 
-def check_declarations(items: list[pytest.Item]) -> None:
-    for item in items:
-        if "compat_environment" in getattr(item, "fixturenames", ()) and not case_of(item):
-            raise HarnessError(
-                f"{item.nodeid} uses codex-compat's fixtures, so it needs the @contract decorator."
-            )
-    for label, count in Counter(case.label for item in items if (case := case_of(item))).items():
-        if count > 1:
-            raise HarnessError(f"{label} is declared {count} times. Give each contract its own id.")
+def check_collected(collected: Sequence[pytest.Item | pytest.Collector]) -> None:
+    """`collected` has all that the chosen files hold, also what the user has not chosen to run."""
+    files = {node.path for node in collected if isinstance(node, pytest.Module)}
+    here = [it for it in DECLARED if Path(it.file) in files or Path(it.file).name == "conftest.py"]
+    if faults := list(roll_call.faults(here, [node for node in collected if isinstance(node, pytest.Item)])):
+        raise pytest.UsageError("\n".join(dict.fromkeys(faults)))
 
 
 def fit_to_target(config: pytest.Config, items: list[pytest.Item]) -> None:
     options = options_of(config)
     try:
-        check_declarations(items)
         profile = load_target(options.target, options.variant).profile
     except HarnessError as error:
         raise pytest.UsageError(str(error)) from None
+    items[:] = roll_call.without_twins(items)
     for item in items:
         if (case := case_of(item)) and case.subject_kind != profile.kind:
             item.add_marker(
@@ -52,7 +51,9 @@ def attach_findings(item: pytest.Item, call: pytest.CallInfo[None], report: pyte
         findings = playing.findings
     elif error:
         skipped = isinstance(error, pytest.skip.Exception | pytest.xfail.Exception)
-        result = verdicts.judged(case, CannotPlay(str(error)) if skipped else error)
+        result = verdicts.judged(
+            case, CannotPlay(str(error)) if skipped else error, hide=playing.hide if playing else str
+        )
         findings = Findings(result, fatal=isinstance(error, CannotGoOn))
     else:
         return

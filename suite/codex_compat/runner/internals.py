@@ -4,6 +4,7 @@ Their versions are capped in pyproject.toml, and tests/runner/test_internals.py 
 """
 
 from dataclasses import replace
+from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,11 @@ if TYPE_CHECKING:
 def offer_fixtures(collector: pytest.Collector, fixtures: ModuleType) -> None:
     """Make a module's fixtures visible under one collector alone."""
     collector.session._fixturemanager.parsefactories(holder=fixtures, node=collector)
+
+
+def load_no_conftest_above(config: pytest.Config, folder: Path) -> None:
+    """As --confcutdir does, which takes one folder for the whole session."""
+    config.pluginmanager._confcutdir = folder
 
 
 def set_ini(config: pytest.Config, name: str, value: str) -> None:

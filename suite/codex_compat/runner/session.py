@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import pytest
@@ -13,7 +13,6 @@ from codex_compat.runner import discovery, internals
 from codex_compat.runner.hooks import decode_findings
 from codex_compat.runner.options import as_arguments
 from codex_compat.scenario import verdicts
-from codex_compat.scenario.case import Case
 from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.options import RunOptions
 
@@ -21,8 +20,11 @@ from codex_compat.scenario.options import RunOptions
 class Session:
     """A pytest plugin. `receive` gets each case's findings once, after its teardown, and may raise to stop."""
 
-    def __init__(self, cases: Mapping[str, Case], receive: Callable[[str, Findings], None]) -> None:
-        self._cases = cases
+    def __init__(
+        self, contracts: discovery.Contracts, chosen: Sequence[str], receive: Callable[[str, Findings], None]
+    ) -> None:
+        self._sources = contracts.sources_of(chosen)
+        self._cases = {node: contracts.cases[node] for node in chosen}
         self._receive = receive
         self._terminal = sys.stdout
         self._pending: dict[str, Findings] = {}
@@ -37,7 +39,7 @@ class Session:
                 arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--maxschedchunk=2"]
             if update_snapshots:
                 arguments.append("--snapshot-update")
-            status = discovery.run_pytest([*arguments, *(f"/{node}" for node in self._cases)], self)
+            status = discovery.run_pytest(self._sources, arguments, self, self._cases)
         for node in list(self._pending):
             self._hand_over(node)
         if self._ended_by:

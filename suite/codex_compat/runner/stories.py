@@ -1,12 +1,13 @@
 """A contract's function as a story, and the story's end as pytest's outcome."""
 
+import dis
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import pytest
 from msgspec.structs import replace
 
-from codex_compat.errors import Broken, CannotPlay
+from codex_compat.errors import Broken, CannotPlay, HarnessError
 from codex_compat.results.failures import UNNAMED
 from codex_compat.runner import snapshots
 from codex_compat.scenario.play import Playing
@@ -23,6 +24,8 @@ async def play_under_pytest(
 
     async def story(_: Scenario) -> None:
         __tracebackhide__ = True
+        if _is_empty(function):
+            raise HarnessError("The contract is empty, so it proves nothing.")
         try:
             await function(**fixtures)
         except pytest.fail.Exception as failure:
@@ -50,3 +53,9 @@ async def play_under_pytest(
     if snapshot is not None:
         expected, seen = map(tuple, snapshots.last_comparison(snapshot))
         playing.findings = replace(findings, result=replace(findings.result, expected=expected, seen=seen))
+
+
+def _is_empty(function: Callable[..., object]) -> bool:
+    """It reads no name and raises nothing, as with a docstring, `pass` or `...` for a body."""
+    reading = ("LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "IMPORT", "RAISE")
+    return not any(step.opname.startswith(reading) for step in dis.get_instructions(function))

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from codex_compat.errors import HarnessError
 from codex_compat.runner.declaration import CONTRACT_ID
-from codex_compat.runner.discovery import USER_FOLDER, discover
+from codex_compat.runner.discovery import discover
+from codex_compat.runner.own_files import USER_FOLDER, own_folders
 from codex_compat.scaffold.files import filled
 
 MAX_ID_LENGTH = 100
@@ -27,6 +28,6 @@ def contract_files(contract_id: str) -> dict[Path, str]:
     for path in files:
         if path.exists():
             raise HarnessError(f"{path} exists already.")
-    if any(case.contract == contract_id for case in discover().values()):
+    if any(case.contract == contract_id for case in discover(*own_folders()).cases.values()):
         raise HarnessError(f"There is a contract {contract_id} already. Choose another claim.")
     return files

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from codex_compat.cache import cache_folder
@@ -22,7 +23,7 @@ from codex_compat.sandbox.core import Sandbox, open_machine, open_sandbox
 from codex_compat.sandbox.variables import scrubbed_environment
 from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.providers import Serve, ServedProviders, serve_providers
-from codex_compat.scenario.redaction import Redactor
+from codex_compat.scenario.secret_keeper import SecretKeeper
 from codex_compat.subjects.keeper import Keeper
 from codex_compat.subjects.subject import Subject
 from codex_compat_upstream import DEFAULT_MODEL
@@ -70,13 +71,15 @@ class Environment:
             try:
                 return await self.keeper.prepare()
             except (HarnessError, Broken, OSError) as error:
-                self._failure = CannotGoOn(Redactor(self.users_secrets()).text(str(error)))
+                self._failure = CannotGoOn(self.secrets.redactor().text(str(error)))
         raise self._failure from None
 
-    def users_secrets(self) -> dict[str, str]:
-        """The secrets that are not the suite's own, each with the name that stands for it in reports."""
+    @cached_property
+    def secrets(self) -> SecretKeeper:
         named = {secret: f"${{{name}}}" for secret, name in caller_secrets(self.profile).items()}
-        return named | dict(self.real_providers.secrets if self.real_providers else {})
+        return SecretKeeper(
+            self.subject, named | dict(self.real_providers.secrets if self.real_providers else {})
+        )
 
 
 def keeper_class(profile: Profile) -> type[Keeper]:

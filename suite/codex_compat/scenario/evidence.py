@@ -8,6 +8,7 @@ from pathlib import Path
 import orjson
 from msgspec.structs import replace
 
+from codex_compat.reporting.run_folder import save_evidence
 from codex_compat.results.model import Result
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.redaction import Redactor
@@ -27,8 +28,10 @@ def kept(
     if options.out:
         place = f"evidence/{result.contract}/{'-'.join(filter(None, (result.client, result.transport)))}"
         documents = _requests_alone(traffic) if environment.real_providers else _both_sides(traffic)
-        _write(Path(options.out, place), documents, {**environment.keeper.logs(), **client_logs}, redactor)
-        result = replace(result, evidence=place)
+        logs = {**environment.keeper.logs(), **client_logs}
+        result = replace(
+            result, evidence=save_evidence(Path(options.out), place, _redacted(documents, logs, redactor))
+        )
     if options.keep:
         copies = _copy_files(result.contract, client=client_folder, subject=environment.subject.state.parent)
         result = replace(result, notes={**result.notes, "kept files": str(copies)})
@@ -55,14 +58,13 @@ def _requests_alone(traffic: Traffic) -> dict[str, object]:
     return {"providers.json": [{name: getattr(exchange, name) for name in names} for exchange in exchanges]}
 
 
-def _write(
-    folder: Path, documents: Mapping[str, object], logs: Mapping[str, str], redactor: Redactor
-) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, document in documents.items():
-        (folder / name).write_bytes(orjson.dumps(redactor.json(document), option=orjson.OPT_INDENT_2))
-    for name, text in logs.items():
-        (folder / name).write_text(redactor.text(text), encoding="utf-8")
+def _redacted(
+    documents: Mapping[str, object], logs: Mapping[str, str], redactor: Redactor
+) -> dict[str, bytes]:
+    files = {
+        name: orjson.dumps(redactor.json(it), option=orjson.OPT_INDENT_2) for name, it in documents.items()
+    }
+    return files | {name: redactor.text(text).encode() for name, text in logs.items()}
 
 
 def _copy_files(contract: str, **folders: Path) -> Path:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from codex_compat.clients.base import Stage
 from codex_compat.deadlines import deadline
+from codex_compat.errors import CannotGoOn
 from codex_compat.scenario import evidence, invariants, premises, verdicts
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
@@ -68,6 +69,7 @@ class Playing:
         self.traffic = Traffic()
         self.error: Exception | None = None
         self.findings: Findings | None = None
+        self._redactor: Redactor | None = None
         tag = self._stage.tag.encode()
         for provider in self.scenario.providers:
             provider.is_stray = lambda raw: tag not in raw and _TAG.search(raw) is not None
@@ -77,13 +79,11 @@ class Playing:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
         error = await self._run(story)
         self.traffic = traffic = Traffic.of(environment, fallback_allowed=self._stage.fallback_allowed)
-        self.error = await environment.keeper.fault(error) or error or premises.unproven(case, traffic)
+        fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
+        self.error = fault or error or premises.unproven(case, traffic)
 
-        redactor = Redactor(environment.users_secrets() | traffic.credentials)
-
-        def hide(text: str) -> str:
-            return redactor.text(text).replace(f" {self._stage.tag}", "")
-
+        redactor = environment.secrets.redactor(traffic.credentials, traffic.calls, traffic.exchanges)
+        self._redactor, hide = redactor, self.hide
         timeline = traffic.timeline(started, environment.keeper.actions)
         result = replace(
             verdicts.judged(case, self.error, traffic, hide),
@@ -97,9 +97,18 @@ class Playing:
             logs = {f"{client.name}.log": log for client in self._remains.clients if (log := client.log())}
             result = evidence.kept(result, environment, self._stage.folder, traffic, logs, redactor)
         self.findings = Findings(
-            result, violations, build=environment.keeper.build, codex_version=environment.codex_version
+            result,
+            violations,
+            fatal=isinstance(self.error, CannotGoOn),
+            build=environment.keeper.build,
+            codex_version=environment.codex_version,
         )
         return self.findings
+
+    def hide(self, text: str) -> str:
+        """Without secrets, or the tag of this scenario."""
+        redactor = self._redactor or self._environment.secrets.redactor()
+        return redactor.text(text).replace(f" {self._stage.tag}", "")
 
     async def close(self) -> None:
         await self._close_clients()

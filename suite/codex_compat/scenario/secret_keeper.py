@@ -16,15 +16,22 @@ MAX_REMEMBERED = 500
 
 
 class SecretKeeper:
-    def __init__(self, subject: Subject) -> None:
+    """`users_secrets` are those known from the start, each with the name that stands for it in reports."""
+
+    def __init__(self, subject: Subject, users_secrets: Mapping[str, str]) -> None:
+        self._users_secrets = dict(users_secrets)
         self._subject = subject
         self._remembered: dict[str, None] = {}
         self._read_lines: set[int] = set()
 
     def redactor(
-        self, credentials: Mapping[str, str], calls: Sequence[Call] = (), exchanges: Sequence[Exchange] = ()
+        self,
+        credentials: Mapping[str, str] = {},
+        calls: Sequence[Call] = (),
+        exchanges: Sequence[Exchange] = (),
     ) -> Redactor:
         """`calls` are the client's to the subject, and `exchanges` the subject's with the providers."""
+        credentials = self._users_secrets | dict(credentials)
         found = {*self._in_traffic(calls, exchanges), *self._in_new_output()} - self._given_names
         if found:
             given = _given(calls, exchanges)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from codex_compat.cache import cache_folder
 from codex_compat.deadlines import deadline
-from codex_compat.errors import Broken, HarnessError
+from codex_compat.errors import Broken, CannotGoOn, HarnessError
 from codex_compat.profiles.model import Target
 from codex_compat.results.model import SubjectBuild
 from codex_compat.subjects.build_files import build_files, project_code
@@ -68,13 +68,14 @@ class BuildWatch:
         }
         self._image = subject.identity()[0]
 
-    def check(self) -> None:
+    def change(self) -> CannotGoOn | None:
         changed = [
             str(path) for path, was in self._digests.items() if not path.is_file() or file_digest(path) != was
         ]
         if changed or self._subject.identity()[0] != self._image:
             what = changed[0] if changed else "its image"
-            raise HarnessError(f"The build changed during the run ({what}). Run again, and let it rest.")
+            return CannotGoOn(f"The build changed during the run ({what}). Run again, and let it rest.")
+        return None
 
 
 def _digests(subject: Subject, image: str | None) -> tuple[str | None, str | None]:

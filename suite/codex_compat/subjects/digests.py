@@ -3,7 +3,7 @@
 import glob
 import hashlib
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -37,8 +37,16 @@ def files_under(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in walk(folder)}
 
 
-def walk(folder: Path, skipped: Collection[str] = (), above: tuple[Path, ...] = ()) -> Iterator[Path]:
-    """Hidden files count, and links are followed unless they lead in a circle. The suite's output does not."""
+def walk(
+    folder: Path,
+    skipped: Collection[str] = (),
+    passing: Callable[[Path], object] = bool,
+    above: tuple[Path, ...] = (),
+) -> Iterator[Path]:
+    """Hidden files count, and links are followed unless they lead in a circle. The suite's output does not.
+
+    `passing` is shown each entry that is no file.
+    """
     if (real := folder.resolve()) in above or not os.access(folder, os.R_OK | os.X_OK):
         return
     for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
@@ -47,8 +55,10 @@ def walk(folder: Path, skipped: Collection[str] = (), above: tuple[Path, ...] = 
             continue
         if path.is_file():
             yield path
-        elif path.is_dir() and not _is_our_output(path):
-            yield from walk(path, skipped, (*above, real))
+            continue
+        passing(path)
+        if path.is_dir() and not _is_our_output(path):
+            yield from walk(path, skipped, passing, (*above, real))
 
 
 def files_matching(pattern: str, root: Path) -> dict[str, Path]:

@@ -7,12 +7,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
-from codex_compat.errors import Broken
+from codex_compat.errors import Broken, CannotGoOn
 from codex_compat.profiles.model import Target
 from codex_compat.recording.calls import Call
 from codex_compat.results.model import SubjectBuild
 from codex_compat.sandbox.core import Sandbox
-from codex_compat.subjects.build import observed_build
+from codex_compat.subjects.build import BuildWatch, observed_build
 from codex_compat.subjects.install import install_subject
 from codex_compat.subjects.subject import Subject
 from codex_compat_upstream.journal import Exchange
@@ -30,6 +30,7 @@ class Keeper(ABC):
         self.build: SubjectBuild | None = None
         # What this case has done to the subject, such as a switch, for its timeline.
         self.actions: list[tuple[float, str]] = []
+        self._watch: BuildWatch | None = None
         self._must_restart = False
         self._client_files: dict[Path, bytes | None] = {}
 
@@ -88,6 +89,9 @@ class Keeper(ABC):
         """Files for the evidence of this case."""
         return {"subject.log": self.subject.output.text()}
 
+    def changed_build(self) -> CannotGoOn | None:
+        return self._watch.change() if self._watch else None
+
     async def fault(self, error: BaseException | None) -> Broken | None:
         """A crash explains a failure better than its symptom does, and spoils a pass."""
         if not (process := self.subject.process):
@@ -129,6 +133,7 @@ class Keeper(ABC):
         await self._check_start()
         if self.build is None:
             self.build = await observed_build(subject)
+            self._watch = BuildWatch(subject)
             subject.output.note_ready()
         files = (subject.codex_home / name for name in CLIENT_FILES)
         self._client_files = {file: file.read_bytes() if file.exists() else None for file in files}

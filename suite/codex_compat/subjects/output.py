@@ -17,6 +17,7 @@ class SubjectOutput:
         self._unscanned = b""
         self._printed: set[str] = set()
         self._printed_at_start: set[str] = set()
+        self._leaking_start = ""
 
     def follow(self, log: Log) -> None:
         """A new process has started."""
@@ -28,12 +29,13 @@ class SubjectOutput:
     def note_ready(self) -> None:
         """What a subject prints as it first starts belongs to every case, whichever happens to come first."""
         self._printed_at_start |= self._printed
+        self._leaking_start = self.text() if self._printed else ""
 
     def begin_case(self) -> None:
-        self._earlier, self._mark = "", self._log.size if self._log else 0
+        self._earlier, self._mark = self._leaking_start, self._log.size if self._log else 0
 
     def text(self) -> str:
-        """The end of what was printed since the case began."""
+        """The end of what was printed since the case began, after the start's output if that held a secret."""
         return self._earlier + (self._log.text(self._mark) if self._log else "")
 
     def take_printed_secrets(self) -> set[str]:

@@ -15,6 +15,7 @@ from codex_compat.profiles.loading import restarts_to_switch
 from codex_compat.profiles.model import Target
 from codex_compat.profiles.steps import Restart, Step, Wait
 from codex_compat.recording.encodings import encoded_forms
+from codex_compat.reporting.documents import write_atomically
 from codex_compat.sandbox.core import Sandbox
 from codex_compat.sandbox.process import Process
 from codex_compat.sandbox.variables import scrubbed_environment
@@ -145,9 +146,7 @@ class Subject:
             raise HarnessError(f"The profile writes '{path}', which is outside ${{state}} and ${{home}}.")
         file.parent.mkdir(parents=True, exist_ok=True)
         # A subject that watches the file must never read half of it.
-        draft = file.with_name(f".{file.name}.draft")
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(file)
+        write_atomically(file, text.encode())
 
     def identity(self) -> tuple[str | None, str | None]:
         """The SHA-256 and the version that the subject's packaging states, if it does."""

@@ -40,6 +40,12 @@ def claim_default(subject: str, selection: str | None = None, *, partial: bool =
     return next(it for it in map(DEFAULT_PARENT.joinpath, names) if not must_stay(it) and _claim(it))
 
 
+def rerun_folder(out: Path, selection: str | None) -> Path | None:
+    """The --out of this run's `rerun` lines, where the default could be the run's own folder."""
+    by_default = out.resolve().parent == DEFAULT_PARENT.resolve() and not out.name.endswith("-again")
+    return out.with_name(f"{out.name}-again") if by_default and names_one_case(selection) else None
+
+
 def _claim(folder: Path) -> bool:
     """The lock lasts as long as this process, however that ends."""
     import fcntl

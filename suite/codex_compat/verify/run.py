@@ -1,12 +1,15 @@
 """One `verify` run: plan the cases, have them played, and sum up."""
 
+import difflib
 import os
 import random
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from dataclasses import replace as replace_field
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,10 +17,11 @@ from codex_compat import __version__
 from codex_compat.codex_binary import find_codex
 from codex_compat.errors import HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
+from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.baseline import Baseline
 from codex_compat.results.model import Isolation, Report, Result
-from codex_compat.runner import discovery
+from codex_compat.runner import discovery, own_files
 from codex_compat.runner.session import Session
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.case import Case
@@ -28,7 +32,8 @@ from codex_compat.scenario.options import RunOptions
 from codex_compat.subjects.build import declared_build
 from codex_compat.subjects.digests import digest_of_files, files_under
 from codex_compat.verify.interrupts import interruptible
-from codex_compat.verify.selection import matcher, parse_shard
+from codex_compat.verify.output import rerun_folder
+from codex_compat.verify.selection import check_words, matcher, parse_shard
 
 # A further worker pays for its own start only with about this many cases.
 CASES_PER_WORKER = 12
@@ -47,27 +52,41 @@ class Plan:
 
 
 class Run:
+    """Making one changes no file, and refuses whatever can be refused before the subject starts."""
+
     def __init__(self, plan: Plan, progress: Callable[[Result], None]) -> None:
         self._plan = plan
         self._progress = progress
         self._target = load_target(plan.options.target, plan.options.variant)
         self._baseline = plan.baseline
-        self._cases: dict[str, Case] = {}
+        self._started, self._clock = datetime.now(UTC), time.monotonic()
+        self._codex = find_codex(plan.options.codex)
+        own_folders = own_files.own_folders(self._target)
+        self._contracts = discovery.discover(*own_folders)
+        self._digest = contracts_digest(own_folders)
+        found, kind = self._contracts.cases.items(), self._target.profile.kind
+        self._cases = {node: case for node, case in found if case.subject_kind == kind}
+        self._refuse_misspelt_needs()
+        idle = check_words(plan.selection, [case.key for _, case in found])
+        # What the user should know about the choice of cases.
+        self.notices = [f"In -k, '{word}' matches no case, so it leaves none out." for word in idle]
+        self.notices += self._left_out()
+        self._chosen = self._choose()
         self._findings: dict[str, Findings] = {}
+        self._rerun_out: Path | None = None
 
-    def execute(self) -> Report:
-        started, clock = datetime.now(UTC), time.monotonic()
-        plan, profile = self._plan, self._target.profile
-        codex, chosen = find_codex(plan.options.codex), self._choose()
+    def execute(self, out: Path | None = None) -> Report:
+        """`out` takes the evidence."""
+        plan, profile, codex, chosen = self._plan, self._target.profile, self._codex, self._chosen
+        options = replace_field(plan.options, out=str(out.resolve())) if out else plan.options
+        self._rerun_out = out and rerun_folder(out, plan.selection)
         error, interrupted = None, False
         try:
             if chosen:
                 with interruptible():
                     keeper_class(profile).install(self._target)
-                    session = Session({node: self._cases[node] for node in chosen}, self._receive)
-                    session.play(
-                        plan.options, self._workers(len(chosen)), update_snapshots=plan.update_snapshots
-                    )
+                    session = Session(self._contracts, chosen, self._receive)
+                    session.play(options, self._workers(len(chosen)), update_snapshots=plan.update_snapshots)
         except KeyboardInterrupt:
             interrupted = True
         except HarnessError as cause:
@@ -78,11 +97,11 @@ class Run:
                 self._progress(result)
         facts = next((found for found in self._findings.values() if found.build), None)
         return Report(
-            started=started.isoformat(timespec="seconds"),
-            seconds=round(time.monotonic() - clock, 2),
+            started=self._started.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - self._clock, 2),
             suite_version=__version__,
             codex_version=(facts and facts.codex_version) or codex.version or "unknown",
-            contracts_sha256=contracts_digest(),
+            contracts_sha256=self._digest,
             subject=(facts and facts.build) or declared_build(self._target),
             isolation=Isolation(
                 backend=profile.isolation(plan.options.isolation), subject_isolated=profile.subject_isolated
@@ -90,6 +109,7 @@ class Run:
             selection=plan.selection,
             shard=plan.shard,
             interrupted=interrupted,
+            snapshots_updated=plan.update_snapshots,
             error=error,
             results=results,
         )
@@ -97,9 +117,10 @@ class Run:
     def _choose(self) -> list[str]:
         """The pytest ids of the cases to play, in order."""
         plan, profile = self._plan, self._target.profile
-        wanted, (shard, shards) = matcher(plan.selection), parse_shard(plan.shard)
-        found = discovery.discover().items()
-        self._cases = {node: case for node, case in found if case.subject_kind == profile.kind}
+        wanted = matcher(plan.selection, [case.key for case in self._cases.values()])
+        if not any(wanted(case.key) for case in self._cases.values()):
+            raise HarnessError(f"-k '{plan.selection}' matches no case for a {profile.kind}.")
+        shard, shards = parse_shard(plan.shard)
         chosen = [
             node for node, case in self._cases.items() if wanted(case.key) and not case.unclaimed(profile)
         ]
@@ -107,6 +128,25 @@ class Run:
         if plan.shuffle_seed is not None:
             random.Random(plan.shuffle_seed).shuffle(chosen)
         return chosen
+
+    def _refuse_misspelt_needs(self) -> None:
+        """No profile would ever claim such a capability, so its contract would never run."""
+        known = CAPABILITIES[self._target.profile.kind]
+        for case in self._cases.values():
+            for need in set(case.unclaimed(self._target.profile)) - set(known):
+                for meant in difflib.get_close_matches(need.lower(), known, n=1, cutoff=0.88):
+                    raise HarnessError(
+                        f"{case.contract} needs '{need}'. Write '{meant}', or claim it in `own_capabilities`."
+                    )
+
+    def _left_out(self) -> list[str]:
+        built_in, contracts = package_folder(CONTRACTS_PACKAGE), self._contracts
+        others = {
+            f"{case.contract} is for a {case.subject_kind}, so it is left out."
+            for node, case in contracts.cases.items()
+            if node not in self._cases and not contracts.files[node].is_relative_to(built_in)
+        }
+        return sorted(others)
 
     def _workers(self, cases: int) -> int:
         useful = min(len(os.sched_getaffinity(0)), MOST_WORKERS, cases // CASES_PER_WORKER)
@@ -118,6 +158,8 @@ class Run:
         self._findings[node] = replace(found, result=result)
         if found.fatal:
             raise HarnessError(result.message)
+        if found.build and any(it.build not in (None, found.build) for it in self._findings.values()):
+            raise HarnessError("The workers started different builds. Run again, and let the build rest.")
         try:
             if self._baseline and found.build:
                 self._baseline.check_subject(found.build)
@@ -132,6 +174,7 @@ class Run:
         options = self._plan.options
         flags = {"--target": options.target, "--variant": options.variant, "--codex": options.codex}
         flags |= {"--isolation": options.isolation if options.isolation != RunOptions.isolation else None}
+        flags |= {"--out": str(self._rerun_out) if self._rerun_out else None}
         words = [word for flag, value in flags.items() if value for word in (flag, value)]
         return shlex.join(["codex-compat", "verify", *words, "-k", case.key])
 
@@ -158,7 +201,7 @@ class Run:
         return (*results, *(self._baseline.orphans(results) if self._baseline else ()))
 
 
-def contracts_digest() -> str:
+def contracts_digest(own_folders: Sequence[Path]) -> str:
     """Over all that decides what a run checks."""
     folders = {
         "built-in": package_folder(CONTRACTS_PACKAGE),
@@ -169,4 +212,6 @@ def contracts_digest() -> str:
         for kind, folder in folders.items()
         for name, path in files_under(folder).items()
     }
-    return digest_of_files(files | {f"user/{name}": path for name, path in discovery.user_files().items()})
+    for kind, folder in zip(("user", "user-here"), own_folders, strict=False):
+        files |= {f"{kind}/{path.relative_to(folder)}": path for path in own_files.files_in(folder)}
+    return digest_of_files(files)

@@ -45,6 +45,8 @@ def check_words(expression: str | None, keys: Collection[str]) -> list[str]:
         raise HarnessError(
             f"In -k, {', '.join(missed)} matches no case. `codex-compat list` shows the contracts."
         )
+    if not any(map(matcher(expression, keys), keys)):
+        raise HarnessError(f"No case matches all of -k '{expression}'.")
     return [word for word, _ in idle]
 
 
