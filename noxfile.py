@@ -62,6 +62,13 @@ def lint(session):
 
 
 @nox.session
+def docs(session):
+    """Fill in the docs' tables of rules from what the contracts declare."""
+    install(session)
+    session.run("python", "-m", "tests.rule_tables")
+
+
+@nox.session
 def record(session):
     """Make a delivery record from runs. With no arguments, verify the reference gateway and renew its record."""
     if session.posargs:

@@ -30,7 +30,9 @@ async def client_records(codex: Codex, *, default: int = 500_000) -> dict[str, J
     return records
 
 
-def provide(scenario: Scenario, records: dict[str, Json], *, capacity: int = CAPACITY) -> None:
+def provide(
+    scenario: Scenario, records: dict[str, Json], *, capacity: int = CAPACITY, input_limit: int | None = None
+) -> None:
     """Make these the client's cache, the models of both providers, and known to models.dev."""
     gateway = scenario.gateway
     cache = {
@@ -46,7 +48,11 @@ def provide(scenario: Scenario, records: dict[str, Json], *, capacity: int = CAP
         provider.settings.models = [{"id": record["slug"]} for record in listed]
         provider.settings.catalog = [without(record, *WINDOW_FIELDS, "input_modalities") for record in listed]
     if path := gateway.profile.catalog.models_dev_file:
-        vendor = {"id": "openai", "name": "OpenAI", "models": {MODEL: _models_dev_entry(capacity)}}
+        vendor = {
+            "id": "openai",
+            "name": "OpenAI",
+            "models": {MODEL: _models_dev_entry(capacity, input_limit)},
+        }
         gateway.write_file(path, orjson.dumps({"openai": vendor}).decode())
 
 
@@ -104,7 +110,7 @@ def without(record: Json, *fields: str) -> Json:
     return {name: value for name, value in record.items() if name not in fields}
 
 
-def _models_dev_entry(capacity: int) -> Json:
+def _models_dev_entry(capacity: int, input_limit: int | None) -> Json:
     return {
         "id": MODEL,
         "name": "GPT-6.1 Sol",
@@ -112,5 +118,5 @@ def _models_dev_entry(capacity: int) -> Json:
         "reasoning": True,
         "tool_call": True,
         "modalities": {"input": ["text", "image", "pdf"], "output": ["text"]},
-        "limit": {"context": capacity, "output": 128_000},
+        "limit": {"context": capacity, "output": 128_000} | ({"input": input_limit} if input_limit else {}),
     }

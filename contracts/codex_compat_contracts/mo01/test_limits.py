@@ -1,4 +1,4 @@
-from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract, premise
+from codex_compat.api import Codex, Gateway, Provider, Scenario, Snapshot, contract, expect, premise, say
 from codex_compat_contracts.catalog_stories import (
     MODEL,
     MODELS_DEV,
@@ -8,6 +8,7 @@ from codex_compat_contracts.catalog_stories import (
     assert_windows,
     client_records,
     declare,
+    pinned,
     provide,
     window_in_codex,
     windows,
@@ -138,3 +139,56 @@ async def test_codex_uses_catalog_window(
     assert_window(abs(used - (default or capacity)) <= 1, "the catalog", said, wanted=stated, got=used)
     said = f"Codex uses {used}, which is over the capacity of {capacity}."
     assert_window(not capacity or used <= capacity, "the capacity", said, wanted=capacity, got=used)
+
+
+@contract(
+    "MO01.limit-is-known-from-the-start",
+    needs=["service-limits"],
+    transports=None,
+    rules=["W2"],
+    reaches_provider=False,
+)
+async def test_limit_is_known_from_the_start(
+    codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
+    """A gateway that has just started has the service's limit, before any Codex has asked it for models.
+
+    The subscription backend refuses a `/models` call that has no `client_version`.
+    """
+    provide(scenario, await client_records(codex))
+    declare(official, 136_000)
+
+    await gateway.restart()
+    published = windows((await gateway.catalog()).current)
+
+    asked = [each for each in official.exchanges if each.purpose == "models"]
+    refusals = [each.rejection.message for each in asked if each.rejection]
+    said = "\n".join([f"The service declared 136000, and the catalog has {published}.", *refusals[:1]])
+    assert_window(
+        published == "default 136000, capacity 136000", SERVICE, said, wanted=136_000, got=published
+    )
+
+
+@contract("MO01.compacts-before-input-limit", needs=["models-dev"], transports=None, rules=["W2"])
+async def test_compacts_before_input_limit(
+    codex: Codex, gateway: Gateway, relay: Provider, scenario: Scenario
+) -> None:
+    """Where models.dev gives an input limit below the context size, Codex compacts before that limit.
+
+    Otherwise the provider refuses a thread that Codex takes to have room left.
+    """
+    provide(scenario, await client_records(codex), capacity=400_000, input_limit=272_000)
+    await gateway.switch_to(relay)
+    catalog = await gateway.catalog()
+    relay.will(say("ANSWER-1").using(271_000))
+    thread = await codex.start_thread(via=gateway, config=pinned(scenario, catalog.document))
+    with premise():
+        first = await thread.turn("ASK-1")
+        used = first.usage.get("totalTokens", 0)
+        expect(used >= 271_000, "lost", "Codex was not told the usage.", place="usage", arrived=first.usage)
+
+    second = await thread.turn("ASK-2")
+
+    said = "At 271000 tokens, with an input limit of 272000, Codex did not compact."
+    compacted = first.compactions + second.compactions
+    assert_window(compacted, "models.dev's input limit", said, wanted=272_000, got=windows(catalog.current))

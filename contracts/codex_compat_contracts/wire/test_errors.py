@@ -50,7 +50,7 @@ def assert_read_as(turn: Turn, kind: str) -> None:
     )
 
 
-@contract("WIRE.overflow-is-recognised")
+@contract("WIRE.overflow-is-recognised", rules=["errors"])
 async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex recognises a context overflow, which makes it compact, and nobody retries the request."""
     thread = await codex.start_thread(via=gateway, retries=1)
@@ -65,7 +65,7 @@ async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: 
     assert_read_as(turn, "contextWindowExceeded")
 
 
-@contract("WIRE.usage-limit-is-recognised")
+@contract("WIRE.usage-limit-is-recognised", rules=["errors"])
 async def test_usage_limit_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises a used-up plan, and can tell the user when it resets."""
     limit = refuse(
@@ -78,20 +78,20 @@ async def test_usage_limit_is_recognised(codex: Codex, gateway: Gateway) -> None
     assert "2100" in turn.error, f"Codex could not tell when the limit resets.\n{turn.error:.400}"
 
 
-@contract("WIRE.quota-is-recognised")
+@contract("WIRE.quota-is-recognised", rules=["errors"])
 async def test_quota_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an empty balance, and says so in place of retrying."""
     assert_read_as(await failed_turn(codex, gateway, failing("insufficient_quota")), "usageLimitExceeded")
 
 
-@contract("WIRE.overload-is-recognised")
+@contract("WIRE.overload-is-recognised", rules=["errors"])
 async def test_overload_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an overloaded model, and advises the user to try another."""
     codex.allow_fallback()
     assert_read_as(await failed_turn(codex, gateway, failing("server_is_overloaded")), "serverOverloaded")
 
 
-@contract("WIRE.bad-request-is-final")
+@contract("WIRE.bad-request-is-final", rules=["errors"])
 async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """A 400 stops the turn at once and shows the provider's reason. As another status, Codex retries it."""
     turn = await failed_turn(codex, gateway, refuse(400, "invalid_value", "REASON-1 is why."))
@@ -101,7 +101,7 @@ async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Pr
     assert "REASON-1" in turn.error, f"The provider's reason did not reach the user.\n{turn.error:.400}"
 
 
-@contract("WIRE.refusal-code-survives")
+@contract("WIRE.refusal-code-survives", rules=["errors"])
 async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> None:
     """The code of a 400 stays in `error.code`, where Codex looks for it to choose its advice."""
     answer = await failed_answer(scripted, gateway, refuse(400, "cyber_policy"))
@@ -110,7 +110,7 @@ async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> No
     assert code == "cyber_policy", f"The provider's error code was cyber_policy, but the client got {code!r}."
 
 
-@contract("WIRE.failure-codes-survive")
+@contract("WIRE.failure-codes-survive", rules=["errors"])
 async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> None:
     """A failure in mid-stream arrives as `response.failed` with its code, which tells Codex to stop."""
     for code in FINAL_CODES:
@@ -127,7 +127,7 @@ async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> No
         )
 
 
-@contract("WIRE.error-event-is-explained")
+@contract("WIRE.error-event-is-explained", rules=["errors"])
 async def test_error_event_is_explained(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """An `error` event in mid-stream reaches the client with its code, not as an unexplained end.
 
@@ -157,13 +157,13 @@ async def assert_recovers(codex: Codex, gateway: Gateway, passing_fault: Reply) 
     assert_intact({**first.body, "input": first.items}, gateway.provider.last_request)
 
 
-@contract("WIRE.server-error-is-retryable")
+@contract("WIRE.server-error-is-retryable", rules=["errors"])
 async def test_server_error_is_retryable(codex: Codex, gateway: Gateway) -> None:
     """After one 500 the turn still succeeds, whoever retries. As a 400, a passing fault would end it."""
     await assert_recovers(codex, gateway, refuse(500, "server_error", type="server_error"))
 
 
-@contract("WIRE.outage-is-retryable", transports=["http"])
+@contract("WIRE.outage-is-retryable", transports=["http"], rules=["errors"])
 async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A 502, 503 or 504 never arrives as a 400, the one status on which Codex gives up at once."""
     thread = await scripted.start_thread(via=gateway)
@@ -176,13 +176,13 @@ async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway, officia
         assert answer.status != 400, f"The provider's {status} arrived as a 400."
 
 
-@contract("WIRE.rate-limit-is-retryable")
+@contract("WIRE.rate-limit-is-retryable", rules=["errors"])
 async def test_rate_limit_is_retryable(codex: Codex, gateway: Gateway) -> None:
     """After a short rate limit in the stream the turn still succeeds. As a bare 429, Codex would give up."""
     await assert_recovers(codex, gateway, failing("rate_limit_exceeded", "Please try again in 1ms."))
 
 
-@contract("WIRE.retry-after-survives", transports=["http"])
+@contract("WIRE.retry-after-survives", transports=["http"], rules=["errors"])
 async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A 429 keeps its Retry-After header, unless the gateway waits and retries by itself.
 
@@ -198,7 +198,7 @@ async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, offici
     assert retried or "retry-after" in answer.headers, "The provider's 429 arrived without its Retry-After."
 
 
-@contract("WIRE.rejected-key-is-visible")
+@contract("WIRE.rejected-key-is-visible", rules=["errors"])
 async def test_rejected_key_is_visible(scripted: Scripted, gateway: Gateway) -> None:
     """When the provider rejects the key, the client gets an error, and not an answer or an empty stream."""
     answer = await failed_answer(
@@ -208,7 +208,7 @@ async def test_rejected_key_is_visible(scripted: Scripted, gateway: Gateway) -> 
     assert answer.status >= 400 or answer.error, f"The client got no error: {answer}"
 
 
-@contract("WIRE.turn-after-error")
+@contract("WIRE.turn-after-error", rules=["errors"])
 async def test_turn_after_error(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """One refused turn does not end a thread: the next one works, with the history."""
     official.will(say("ANSWER-1"), say("ANSWER-3", to="ASK-3"), refuse(400, "invalid_value").always())

@@ -3,7 +3,7 @@
 from codex_compat.api import Client, Gateway, Provider, contract, refuse, run_tool, say, think
 
 
-@contract("WIRE.event-order")
+@contract("WIRE.event-order", rules=["streams"])
 async def test_event_order(client: Client, gateway: Gateway, official: Provider) -> None:
     """In every scenario, each stream opens an item before its deltas, closes it once, and ends once.
 
@@ -13,7 +13,7 @@ async def test_event_order(client: Client, gateway: Gateway, official: Provider)
     await (await client.start_thread(via=gateway)).try_turn("ASK-1")
 
 
-@contract("WIRE.calls-stay-paired")
+@contract("WIRE.calls-stay-paired", rules=["turns"])
 async def test_calls_stay_paired(client: Client, gateway: Gateway, official: Provider) -> None:
     """In every scenario, each request to a provider has every tool call with its result.
 
@@ -25,7 +25,7 @@ async def test_calls_stay_paired(client: Client, gateway: Gateway, official: Pro
     await thread.try_turn("ASK-2")
 
 
-@contract("WIRE.credentials-stay-with-owner")
+@contract("WIRE.credentials-stay-with-owner", rules=["credentials"])
 async def test_credentials(client: Client, gateway: Gateway, official: Provider, relay: Provider) -> None:
     """In every scenario, a provider's key reaches only that provider, and the client's key reaches none.
 
@@ -40,7 +40,7 @@ async def test_credentials(client: Client, gateway: Gateway, official: Provider,
     await thread.try_turn("ASK-3")
 
 
-@contract("WIRE.no-unrequested-generation")
+@contract("WIRE.no-unrequested-generation", rules=["turns"])
 async def test_no_unrequested_generation(client: Client, gateway: Gateway, official: Provider) -> None:
     """In every scenario, providers generate no more answers than the client asked for. The user pays for each."""
     thread = await client.start_thread(via=gateway)

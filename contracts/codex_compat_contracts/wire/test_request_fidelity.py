@@ -1,6 +1,3 @@
-import base64
-import random
-
 from codex_compat.api import (
     Answer,
     Codex,
@@ -21,8 +18,6 @@ from codex_compat_contracts.stories import assert_answered
 from codex_compat_contracts.wire import samples
 from codex_compat_contracts.wire.meaning import assert_intact, assert_same
 
-MEGABYTE = 2**20
-
 
 async def assert_arrives(
     thread: ScriptedThread, provider: Provider, body: Json, *, compress: bool = False
@@ -36,16 +31,6 @@ async def assert_arrives(
     assert provider.requests, "The client got an answer, but the provider was never asked."
 
 
-def screenshots(megabytes: int) -> list[Json]:
-    """Like real screenshots, they do not compress."""
-    noise = random.Random(megabytes)
-    data = (base64.b64encode(noise.randbytes(MEGABYTE * 3 // 4)).decode() for _ in range(megabytes))
-    return [
-        message("user", f"IMAGE-{n}", images=[f"data:image/png;base64,{image}"])
-        for n, image in enumerate(data)
-    ]
-
-
 def last_whole_request(gateway: Gateway) -> Json:
     """What the client last asked for, with the input of every response that it continues."""
     chains: dict[object, list[Json]] = {}
@@ -57,7 +42,7 @@ def last_whole_request(gateway: Gateway) -> Json:
     return body
 
 
-@contract("WIRE.request-fields")
+@contract("WIRE.request-fields", rules=["requests"])
 async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every request field that Codex sets arrives with its value.
 
@@ -67,7 +52,7 @@ async def test_request_fields(scripted: Scripted, gateway: Gateway, official: Pr
     await assert_arrives(thread, official, thread.request(thread.ask("ASK-1"), **samples.REQUEST_FIELDS))
 
 
-@contract("WIRE.later-request-fields")
+@contract("WIRE.later-request-fields", rules=["requests"])
 async def test_later_request_fields(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Settings and tools that change in mid-thread arrive, also in a frame that continues a response."""
     thread = await scripted.start_thread(via=gateway)
@@ -80,7 +65,7 @@ async def test_later_request_fields(scripted: Scripted, gateway: Gateway, offici
     assert_intact(last_whole_request(gateway), official.last_request)
 
 
-@contract("WIRE.chosen-model-answers")
+@contract("WIRE.chosen-model-answers", rules=["requests"])
 async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A turn for another model reaches that model or is refused. Otherwise `/model` does nothing, in silence."""
     thread = await scripted.start_thread(via=gateway)
@@ -95,7 +80,7 @@ async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, offici
         )
 
 
-@contract("WIRE.client-metadata")
+@contract("WIRE.client-metadata", rules=["requests"])
 async def test_client_metadata(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """`client_metadata` arrives. It names the thread, and on a socket it stands in for the request's headers.
 
@@ -114,7 +99,7 @@ async def test_client_metadata(scripted: Scripted, gateway: Gateway, official: P
     assert_same((f"client_metadata.{name} was lost" for name in lost), "the provider")
 
 
-@contract("WIRE.tool-definitions")
+@contract("WIRE.tool-definitions", rules=["requests"])
 async def test_tool_definitions(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every kind of tool arrives whole. Otherwise MCP tools, patching or search vanish behind a 200."""
     thread = await scripted.start_thread(via=gateway)
@@ -127,7 +112,7 @@ async def test_tool_definitions(scripted: Scripted, gateway: Gateway, official: 
     )
 
 
-@contract("WIRE.tools-as-input-items")
+@contract("WIRE.tools-as-input-items", rules=["requests"])
 async def test_tools_as_input_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Tools and instructions arrive when they travel as input items, which is how current models get them."""
     thread = await scripted.start_thread(via=gateway)
@@ -136,7 +121,7 @@ async def test_tools_as_input_items(scripted: Scripted, gateway: Gateway, offici
     await assert_arrives(thread, official, thread.request(*items, tools=None, instructions=None))
 
 
-@contract("WIRE.input-items")
+@contract("WIRE.input-items", rules=["requests"])
 async def test_input_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every type of history item arrives in order with its fields, or the model works from another past."""
     thread = await scripted.start_thread(via=gateway)
@@ -150,7 +135,7 @@ async def test_input_items(scripted: Scripted, gateway: Gateway, official: Provi
     await assert_arrives(thread, official, thread.request(*history, tools=samples.TOOLS))
 
 
-@contract("WIRE.content-parts")
+@contract("WIRE.content-parts", rules=["requests"])
 async def test_content_parts(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Text in any script, images and audio arrive unchanged, or the model answers about what it never saw."""
     thread = await scripted.start_thread(via=gateway)
@@ -158,7 +143,7 @@ async def test_content_parts(scripted: Scripted, gateway: Gateway, official: Pro
     await assert_arrives(thread, official, thread.request(attached, thread.ask("ASK-1")))
 
 
-@contract("WIRE.uploaded-files")
+@contract("WIRE.uploaded-files", rules=["requests"])
 async def test_uploaded_files(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """An attachment that is given by its file id arrives, or the request is refused.
 
@@ -174,40 +159,7 @@ async def test_uploaded_files(scripted: Scripted, gateway: Gateway, official: Pr
         assert_intact(body, official.last_request)
 
 
-@contract("WIRE.long-history")
-async def test_long_history(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
-    """Hundreds of items, and a megabyte of non-ASCII tool output, arrive with nothing trimmed or garbled."""
-    thread = await scripted.start_thread(via=gateway)
-    talk = [message(role, f"LINE-{n} {role}") for n in range(200) for role in ("user", "assistant")]
-    talk += [message("user", "Go on."), message("user", "Go on."), message("assistant", "Done.")] * 2
-    call = {
-        "type": "function_call",
-        "call_id": "call_1",
-        "name": "exec_command",
-        "arguments": '{"cmd":"cat log"}',
-    }
-    result = {"type": "function_call_output", "call_id": "call_1", "output": "汉字🙂." * (MEGABYTE // 11)}
-    await assert_arrives(thread, official, thread.request(*talk, call, result, thread.ask("ASK-1")))
-
-
-@contract("WIRE.large-request")
-async def test_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
-    """A request of 6 MB arrives. Codex resends every screenshot, so a size limit ends the thread for good."""
-    thread = await scripted.start_thread(via=gateway)
-    await assert_arrives(thread, official, thread.request(*screenshots(6), thread.ask("ASK-1")))
-
-
-@contract("WIRE.request-too-large-for-a-frame", transports=["http"])
-async def test_request_too_large_for_a_frame(
-    scripted: Scripted, gateway: Gateway, official: Provider
-) -> None:
-    """An HTTP request of 17 MB arrives, though the service drops a WebSocket frame of that size."""
-    official.settings.max_frame_bytes = 16 * MEGABYTE
-    thread = await scripted.start_thread(via=gateway)
-    await assert_arrives(thread, official, thread.request(*screenshots(17), thread.ask("ASK-1")))
-
-
-@contract("WIRE.cache-key-is-stable")
+@contract("WIRE.cache-key-is-stable", rules=["requests"])
 async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A thread's requests share one `prompt_cache_key`, or every turn is slower and billed in full."""
     thread = await scripted.start_thread(via=gateway)
@@ -218,7 +170,7 @@ async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, officia
     assert len(keys) == 1 and "" not in keys, "The thread's requests did not share one prompt_cache_key."
 
 
-@contract("WIRE.codex-request-intact")
+@contract("WIRE.codex-request-intact", rules=["requests"])
 async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """What this version of Codex really sends arrives whole, so a field that is new in a release is covered."""
     official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), say("ANSWER-1"))
@@ -234,7 +186,7 @@ async def test_codex_request_intact(codex: Codex, gateway: Gateway, official: Pr
     assert_intact(last_whole_request(gateway), official.last_request)
 
 
-@contract("WIRE.zstd-from-codex", needs=["zstd"], transports=["http"])
+@contract("WIRE.zstd-from-codex", needs=["zstd"], transports=["http"], rules=["zstd"])
 async def test_zstd_from_codex(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Under a ChatGPT login Codex compresses every request with zstd, and the turn works."""
     official.will(say("ANSWER-1"))
@@ -246,11 +198,3 @@ async def test_zstd_from_codex(codex: Codex, gateway: Gateway, official: Provide
         raise HarnessError("Codex did not compress its request, so this proves nothing.")
     assert_answered(turn, "ANSWER-1")
     assert_knows(official, ["ASK-1"])
-
-
-@contract("WIRE.zstd-large-request", needs=["zstd"], transports=["http"])
-async def test_zstd_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
-    """A zstd body of many blocks, with no stated size, arrives whole, as a long thread's does."""
-    thread = await scripted.start_thread(via=gateway)
-    body = thread.request(*screenshots(2), message("user", "汉字 " * 300_000), thread.ask("ASK-1"))
-    await assert_arrives(thread, official, body, compress=True)

@@ -42,7 +42,7 @@ async def as_offered(scripted: Scripted, gateway: Gateway, items: Sequence[Json]
     return emit(*forms.convert(items))
 
 
-@contract("WIRE.output-items")
+@contract("WIRE.output-items", rules=["responses"])
 async def test_output_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every type of output item reaches the client in order with its fields.
 
@@ -56,7 +56,7 @@ async def test_output_items(scripted: Scripted, gateway: Gateway, official: Prov
     assert_same(differences("output", sent, got), "the client")
 
 
-@contract("WIRE.output-ids-are-valid")
+@contract("WIRE.output-ids-are-valid", rules=["ids"])
 async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> None:
     """Each output item's id has its type's prefix and at most 64 characters, and reasoning has its seal.
 
@@ -81,7 +81,7 @@ async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> Non
     assert_same(faults + ["two output items share an id"] * (len(set(ids)) < len(ids)), "the client")
 
 
-@contract("WIRE.deltas-add-up")
+@contract("WIRE.deltas-add-up", rules=["responses"])
 async def test_deltas_add_up(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Text, reasoning summaries and custom tool input arrive as deltas that add up to the whole.
 
@@ -117,7 +117,7 @@ async def test_deltas_add_up(scripted: Scripted, gateway: Gateway, official: Pro
     assert_same(found, "the client")
 
 
-@contract("WIRE.usage")
+@contract("WIRE.usage", rules=["usage"])
 async def test_usage(scripted: Scripted, gateway: Gateway) -> None:
     """Token counts arrive with their details. Codex decides from them when to compact, and shows them."""
     answer = await relayed(scripted, gateway, say("ANSWER-1").with_response(usage=samples.USAGE))
@@ -125,7 +125,7 @@ async def test_usage(scripted: Scripted, gateway: Gateway) -> None:
     assert_same(differences("usage", samples.USAGE, answer.response.get("usage")), "the client")
 
 
-@contract("WIRE.sparse-usage-is-readable")
+@contract("WIRE.sparse-usage-is-readable", rules=["usage"])
 async def test_sparse_usage_is_readable(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex can read a response whose usage has no details, or is absent.
 
@@ -144,7 +144,7 @@ async def test_sparse_usage_is_readable(codex: Codex, gateway: Gateway, official
     assert_answered(second, "ANSWER-2")
 
 
-@contract("WIRE.unfinished-turn-goes-on")
+@contract("WIRE.unfinished-turn-goes-on", rules=["responses"])
 async def test_unfinished_turn_goes_on(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """`end_turn: false` reaches Codex, which then asks again. Without it the agent stops in mid-task."""
     official.will(say("ANSWER-1").with_response(end_turn=False), say("ANSWER-2"))
@@ -153,7 +153,7 @@ async def test_unfinished_turn_goes_on(codex: Codex, gateway: Gateway, official:
     assert_answered(await thread.turn("ASK-1"), "ANSWER-1", "ANSWER-2")
 
 
-@contract("WIRE.rate-limits-reach-codex")
+@contract("WIRE.rate-limits-reach-codex", rules=["usage"])
 async def test_rate_limits_reach_codex(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex learns how much of the plan is used, so that it can warn before the limit.
 
@@ -172,7 +172,7 @@ async def test_rate_limits_reach_codex(codex: Codex, gateway: Gateway, official:
     assert any(update["rateLimits"].get("primary") for update in updates), "Codex got no rate limits."
 
 
-@contract("WIRE.turn-state-returns", transports=["http"])
+@contract("WIRE.turn-state-returns", transports=["http"], rules=["responses"])
 async def test_turn_state_returns(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """The provider's `x-codex-turn-state` comes back with the turn's next request.
 
@@ -191,7 +191,7 @@ async def test_turn_state_returns(codex: Codex, gateway: Gateway, official: Prov
     assert returned, "The turn's second request came without the provider's x-codex-turn-state."
 
 
-@contract("WIRE.response-headers", transports=["http"])
+@contract("WIRE.response-headers", transports=["http"], rules=["responses"])
 async def test_response_headers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """The headers that Codex acts on arrive.
 
@@ -212,7 +212,7 @@ async def test_response_headers(scripted: Scripted, gateway: Gateway, official: 
         assert_same(differences("headers", headers, answer.headers), "the client")
 
 
-@contract("WIRE.metadata-events")
+@contract("WIRE.metadata-events", rules=["responses"])
 async def test_metadata_events(scripted: Scripted, gateway: Gateway) -> None:
     """`response.metadata` events arrive. They carry the serving model and the turn state inside a stream."""
     event = {

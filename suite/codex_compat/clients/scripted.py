@@ -118,6 +118,7 @@ class ScriptedThread(Thread):
         path: str = "/responses",
         headers: Mapping[str, str] | None = None,
         compress: bool = False,
+        over_http: bool = False,
         watch: Watcher | None = None,
     ) -> Answer:
         """Send one request on the case's transport, with no retry and no change to `history`."""
@@ -132,7 +133,7 @@ class ScriptedThread(Thread):
         }
         url = route.base_url + path
         async with deadline(self._client.stage.seconds, "The answer did not end"):
-            if self._client.transport == "http" or path != "/responses":
+            if over_http or self._client.transport == "http" or path != "/responses":
                 return await wire.request(
                     self._client.stage.sandbox, url, all_headers, body, compress=compress, watch=watch
                 )

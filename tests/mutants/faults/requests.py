@@ -89,7 +89,7 @@ def drops_image_detail(request):
                 part.pop("detail", None)
 
 
-@mutant(on_request, {"WIRE.long-history": r"input\[user message\] was lost"})
+@mutant(on_request, {"WIRE.long-history": "^history-lost the items of a long history"})
 def trims_long_histories(request):
     request.items = request.items[-300:]
 

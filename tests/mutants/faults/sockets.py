@@ -5,8 +5,8 @@ import json
 
 from aiohttp import WSMsgType, web
 
-from tests.mutants.edges import around_client, around_dialling, on_error, on_request
-from tests.mutants.model import mutant
+from tests.mutants.edges import around_client, around_dialling, on_error, on_event, on_request
+from tests.mutants.model import memory, mutant
 
 
 @mutant(
@@ -30,14 +30,26 @@ def hides_the_code_of_socket_errors(reply):
     reply.error = {"message": "Upstream error.", "code": "upstream_error"}
 
 
+def remember_the_response(event):
+    if event.kind == "response.completed":
+        memory["last response"] = event.response["id"]
+
+
 @mutant(
     on_request,
-    dict.fromkeys(("WIRE.own-lost-anchor-recovers", "WIRE.lost-anchor-recovers"), "previous_response_id"),
+    dict.fromkeys(
+        ("WIRE.own-lost-anchor-recovers", "WIRE.lost-anchor-recovers"),
+        "^refused-by-provider previous_response_not_found",
+    ),
+    also=[on_event(remember_the_response)],
     cases="http",
+    # Only the public API stores responses, so this chain works until the provider forgets it.
+    profile={"providers": {"official": {"dialect": "api"}}},
 )
 def chains_http_requests_itself_with_no_recovery(request):
+    request.body["store"] = True
     if any(item.get("role") == "assistant" for item in request.items):
-        request.body["previous_response_id"] = "resp_1"
+        request.body["previous_response_id"] = memory["last response"]
         request.items = request.items[-1:]
 
 
