@@ -53,10 +53,12 @@ async def control_turn(client: Client, gateway: Gateway) -> None:
 
 
 def assert_answered(turn: Turn, *answers: str) -> None:
+    begins = [[answer.partition(" ")[0] for answer in side] for side in (answers, turn.answers)]
     expect(
         turn.answers == list(answers),
         "wrong-answer",
         f"The model answered {list(answers)}, but the client got {turn.answers!s:.300}.",
+        place="its text" if begins[0] == begins[1] else "another answer" if turn.answers else "no answer",
         sent=" | ".join(answers),
         arrived=" | ".join(turn.answers),
     )

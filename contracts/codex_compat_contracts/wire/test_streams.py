@@ -51,9 +51,16 @@ async def until_shown(
     place: str = "text",
 ) -> None:
     """Wait for the client to get what the provider wrote before this gate."""
-    with premise():
-        await running.reaches(gate.reached, missing)
-    await running.until(shown, missing, code="stream-buffered", place=place)
+    try:
+        await running.until(shown, missing, code="stream-buffered", place=place)
+    except Broken as broken:
+        [found] = broken.failures
+        if gate.reached.is_set() or found.code != "stream-buffered":
+            raise
+        # The provider never got that far, so nothing was held back.
+        with premise():
+            broken.failures = (failure("hang", found.message),)
+            raise
 
 
 def assert_streamed(turn: Turn, text: str, said: str) -> None:

@@ -35,14 +35,21 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
     unfinished = [call for call in traffic.calls if not call.completed and (call.body or call.status != 101)]
     asked = [call for call in unfinished if call.asks_model] or unfinished
     if not asked:
-        return symptom
+        # Codex fails a compaction that completes with no seal, or with several.
+        last = next((call for call in reversed(traffic.calls) if call.asks_model), None)
+        miscounted = symptom.code == "request-failed" and last and not last.asks_for_turn
+        return replace(symptom, code="compaction-miscounted") if miscounted else symptom
     call = max(asked, key=lambda call: call.at)
+    if symptom.code == "request-failed" and "upgrade" in call.headers and call.status != 101:
+        return replace(symptom, code="websocket-abandoned", place=f"upgrades got {call.status or 'nothing'}")
     forwarded = [each for each in traffic.exchanges if each.at >= call.at and each.purpose != "models"]
     exchange = next(
         (each for each in reversed(forwarded) if each.outcome != "completed" or each.asks_model), None
     )
     state = _PROVIDER_STATES[exchange.outcome] if exchange else "before the provider is asked"
     if symptom.code == "hang":
+        # The end of a case makes the gateway leave, so that says nothing about the hang.
+        state = _PROVIDER_STATES["open"] if exchange and exchange.outcome == "abandoned" else state
         return replace(symptom, place=f"{state}, over {call.transport}")
     if exchange and (rejection := exchange.rejection) and rejection.rule != "scripted":
         where = re.sub(r"\[\d+\]", "[]", rejection.param or "")
