@@ -1,9 +1,11 @@
 """Made-up runs, and the command run on them in this process."""
 
 from click.testing import CliRunner
+from msgspec.structs import replace
 
 from codex_compat.cli import main
 from codex_compat.reporting.run_folder import prepare, save_evidence, write_run
+from codex_compat.results.failures import failure
 from codex_compat.results.model import Isolation, Report, Result, SubjectBuild
 
 BUILD = SubjectBuild(
@@ -17,6 +19,18 @@ NEXT_BUILD = SubjectBuild(
 def case(contract, verdict="pass", *ways, transport="http", client="codex", **fields):
     fields.setdefault("message", " ".join(ways))
     return Result(contract=contract, verdict=verdict, client=client, transport=transport, ways=ways, **fields)
+
+
+def failed(contract, *failures, **fields):
+    """A case with typed failures, each a `Failure` or "CODE PLACE"."""
+    typed = tuple(fault(each) if isinstance(each, str) else each for each in failures)
+    return case(contract, "fail", *(each.message for each in typed), failures=typed, **fields)
+
+
+def fault(name, *, seen_in=(), premise=False, **fields):
+    code, _, place = name.partition(" ")
+    made = failure(code, fields.pop("message", f"{place} was {code}"), place=place, **fields)
+    return replace(made, premise=premise, seen_in=tuple(f"{each} [codex, http]" for each in seen_in))
 
 
 def run_of(*results, hour=0, **fields):

@@ -7,7 +7,7 @@ from codex_compat.reporting.baseline import Baseline, KnownFailure
 from codex_compat.reporting.changes import changes
 from codex_compat.reporting.merging import merge
 from codex_compat.reporting.run_folder import load_run
-from tests.reporting.samples import BUILD, NEXT_BUILD, case, command, run_of, saved
+from tests.reporting.samples import BUILD, NEXT_BUILD, case, command, failed, fault, run_of, saved
 from tests.running import compat
 
 KNOWN = Baseline(
@@ -29,6 +29,22 @@ def judged(*arguments, **fields):
         (case("WIRE.a", "fail", "x", "y"), judged("fail", "x", "y"), ["still failing"]),
         (judged("fail", "x", "y"), judged("pass"), ["fixed"]),
         (case("WIRE.a", "fail", "x"), case("WIRE.a", "unsupported"), ["no longer run"]),
+        (
+            failed("WIRE.a", "lost x"),
+            failed("WIRE.a", fault("lost x", message="Reworded")),
+            ["still failing"],
+        ),
+        (
+            failed("WIRE.a", "hang here"),
+            failed("WIRE.a", fault("hang there", message="here was hang")),
+            ["broken"],
+        ),
+        (failed("WIRE.a", "lost x"), failed("WIRE.a", fault("lost x", severity="critical")), ["broken"]),
+        (
+            case("WIRE.a", "fail", "x was lost"),
+            failed("WIRE.a", fault("lost x", message="Gone")),
+            ["still failing"],
+        ),
         (case("WIRE.a"), case("WIRE.a", "error"), ["no longer run"]),
         (case("WIRE.a"), case("WIRE.b"), ["no longer run", "newly passing"]),
     ],
@@ -43,8 +59,11 @@ def test_diff_fails_on_a_regression_but_not_on_a_fix(tmp_path):
 
     worse, better = command("diff", good, bad), command("diff", bad, good)
 
-    assert worse.exit_code == 1 and "Broken\n  CL02.a [codex, http]  drops" in worse.output
-    assert better.exit_code == 0 and "Fixed\n  CL02.a" in better.output
+    assert (
+        worse.exit_code == 1
+        and "Broken\n  major     drops  (1 case)\n    CL02.a [codex, http]  drops" in worse.output
+    )
+    assert better.exit_code == 0 and "Fixed\n  major     drops" in better.output
 
 
 @pytest.fixture
@@ -109,7 +128,7 @@ def test_the_table_shows_a_codex_release_that_breaks_a_subject(tmp_path):
     assert command("matrix", *folders, "--out", tmp_path).exit_code == 1
 
     table = (tmp_path / "matrix.md").read_text()
-    assert "| 0.99.0 | 1 pass, 1 unsupported | ✓ verified | unsupported |" in table
+    assert "| 0.99.0 | 1 pass | ✓ verified | unsupported |" in table
     assert "| 0.99.0 → 0.100.0 | broken | CL02.a \\[codex, http\\] | drops |" in table
     assert "## Hosts" in table and "codex-compat matrix " in table
 

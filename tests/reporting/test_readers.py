@@ -36,7 +36,7 @@ def test_a_bom_and_crlf_change_nothing(tmp_path, load, text):
     ("load", "content", "cause"),
     [
         (load_baseline, BASELINE.encode("utf-16"), "not UTF-8"),
-        (load_baseline, BASELINE.replace("format = 1", "format = 2").encode(), "has format 2"),
+        (load_baseline, BASELINE.replace("format = 1", "format = 3").encode(), "has format 3"),
         (load_baseline, BASELINE.replace("reason", "raeson").encode(), "raeson"),
         (load_baseline, BASELINE.replace(" [codex]", "").encode(), "not of the form"),
         (load_baseline, b"a = " + b"[" * 100_000, "nested too deeply"),
@@ -73,7 +73,7 @@ def test_damaged_text_never_crashes_a_reader(tmp_path_factory, load, text, data)
     file.write_bytes(text[:start].encode() + damage + text[start + data.draw(st.integers(0, 20)) :].encode())
 
     with contextlib.suppress(HarnessError):
-        assert load(file).format == 1
+        assert load(file).format in (1, 2)
 
 
 def places(value):

@@ -4,6 +4,7 @@ from xml.etree import ElementTree
 import pytest
 
 from codex_compat.errors import HarnessError
+from codex_compat.reporting.problems import explained
 from codex_compat.reporting.run_folder import load_run, prepare, save_evidence
 from tests.reporting.samples import case, run_of, saved
 
@@ -20,7 +21,7 @@ def test_report_json_has_the_fixed_keys_and_reads_back(tmp_path):
     assert report["format"] == 1
     fixed = {"contract": "TR05.b", "verdict": "pass", "client": "codex", "transport": None, "message": ""}
     assert report["results"][1].items() >= (fixed | {"seconds": 0}).items()
-    assert load_run(tmp_path) == load_run(tmp_path / "report.json") == RUN
+    assert load_run(tmp_path) == load_run(tmp_path / "report.json") == explained(RUN)
 
 
 def test_an_earlier_run_is_cleared_and_the_users_files_stay(tmp_path):

@@ -1,6 +1,10 @@
 """Options that several commands take."""
 
+from typing import Literal
+
 import click
+
+FailOn = Literal["critical", "major", "minor"] | None
 
 
 def _features(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str]:
@@ -25,6 +29,11 @@ codex_option = click.option(
 )
 isolation_option = click.option(
     "--isolation", type=click.Choice(["namespaces", "docker"]), default="namespaces", show_default=True
+)
+fail_on_option = click.option(
+    "--fail-on",
+    type=click.Choice(["critical", "major", "minor"], case_sensitive=False),
+    help="The mildest problem that fails the run. Milder ones are only reported. [default: minor]",
 )
 require_option = click.option(
     "--require",

@@ -2,6 +2,8 @@ from pathlib import Path
 
 import click
 
+from codex_compat.cli._shared import FailOn, fail_on_option
+
 
 @click.command("matrix")
 @click.argument("runs", metavar="[RUN_DIR]...", nargs=-1, type=click.Path(exists=True, path_type=Path))
@@ -19,8 +21,9 @@ import click
     "baselines",
     type=click.Path(dir_okay=False, path_type=Path),
     multiple=True,
-    help="Known failures, applied to the subject that the file names; repeat it.",
+    help="Known problems, applied to the subject that the file names; repeat it.",
 )
+@fail_on_option
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -34,6 +37,7 @@ def command(
     versions: tuple[str, ...],
     selection: str | None,
     baselines: tuple[Path, ...],
+    fail_on: FailOn,
     out: Path,
     table: Path | None,
 ) -> None:
@@ -42,6 +46,8 @@ def command(
     Runs `verify` for each --target with each --codex, and adds the runs in RUN_DIR. Exits as the worst does.
     """
     import shlex
+
+    from msgspec.structs import replace
 
     from codex_compat.errors import HarnessError
     from codex_compat.matrix.runs import run_matrix
@@ -70,10 +76,12 @@ def command(
         raise HarnessError(f"{table} is not from codex-compat. Move it, or choose another --table.")
     reports = [load_run(run) for run in runs]
     if targets or not runs:
-        reports += run_matrix(targets or ["reference"], versions, selection, baselines, out)
+        reports += run_matrix(
+            targets or ["reference"], versions, selection, baselines, fail_on or "minor", out
+        )
     page = render_matrix(reports, shlex.join(map(str, words)))
     table.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(table, page.encode())
     add_to_job_summary(page)
     show("\n".join(["", *summary_lines(reports), f"Table: {table}"]))
-    raise SystemExit(max(map(exit_code, reports)))
+    raise SystemExit(max(exit_code(replace(run, fail_on=fail_on or run.fail_on)) for run in reports))

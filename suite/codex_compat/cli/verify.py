@@ -3,7 +3,9 @@ from pathlib import Path
 import click
 
 from codex_compat.cli._shared import (
+    FailOn,
     codex_option,
+    fail_on_option,
     isolation_option,
     require_option,
     target_option,
@@ -19,7 +21,8 @@ from codex_compat.cli._shared import (
     "-k", "selection", metavar="EXPR", help="Choose cases by id, client or transport, as in pytest."
 )
 @require_option
-@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known failures.")
+@fail_on_option
+@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known problems.")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT]"
 )
@@ -35,6 +38,7 @@ def command(
     codex: str | None,
     selection: str | None,
     require: list[str],
+    fail_on: FailOn,
     baseline: Path | None,
     out: Path | None,
     isolation: str,
@@ -73,9 +77,7 @@ def command(
     caller_secrets(subject.profile)
     known = load_baseline(baseline) if baseline else None
     if known:
-        declared = declared_build(subject)
-        told_later = subject.profile.version_command or subject.profile.image
-        known.check_subject(replace(declared, version=known.version) if told_later else declared)
+        known.check_subject(declared_build(subject))
     options = RunOptions(target, variant, codex, isolation, keep)
     run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result)
     for notice in run.notices:
@@ -83,7 +85,7 @@ def command(
     partial = bool(selection or shard or snapshot_update)
     out = claim_given(out) if out else claim_default(subject.profile.name, selection, partial=partial)
     prepare(out)
-    report = run.execute(out)
+    report = replace(run.execute(out), fail_on=fail_on or "minor")
     write_run(report, out)
     print_summary(report, out, require)
     raise SystemExit(exit_code(report, require))

@@ -16,6 +16,7 @@ from codex_compat.reporting.baseline import load_baseline
 from codex_compat.reporting.markdown import JOB_SUMMARY_VARIABLE
 from codex_compat.reporting.run_folder import REPORT, load_run, prepare
 from codex_compat.reporting.terminal import show
+from codex_compat.results.failures import Severity
 from codex_compat.results.model import Isolation, Report, SubjectBuild
 from codex_compat.subjects.build import declared_build
 
@@ -25,6 +26,7 @@ def run_matrix(
     versions: Sequence[str],
     selection: str | None,
     baselines: Sequence[Path],
+    fail_on: Severity,
     out: Path,
 ) -> list[Report]:
     subjects = {target: declared_build(load_target(target)) for target in targets}
@@ -38,6 +40,7 @@ def run_matrix(
                 "--codex": version,
                 "-k": selection,
                 "--baseline": known.get(target),
+                "--fail-on": fail_on,
             }
             show(f"\n{subject.title} with Codex {version or 'as bundled'}", bold=True)
             prepare(folder)
@@ -49,18 +52,16 @@ def run_matrix(
 
 
 def _assign(baselines: Sequence[Path], subjects: dict[str, SubjectBuild]) -> dict[str, Path]:
+    """Of several baselines for one subject, that which was written from its version applies."""
     known: dict[str, Path] = {}
     for path in baselines:
         baseline = load_baseline(path)
-        # A subject that declares no version tells it only when it runs, and `verify` checks it then.
-        its_targets = [
-            target
-            for target, subject in subjects.items()
-            if subject.name == baseline.subject and subject.version in (None, baseline.version)
-        ]
+        its_targets = [target for target, subject in subjects.items() if subject.name == baseline.subject]
         if not its_targets:
-            raise HarnessError(f"{path} is for {baseline.subject} {baseline.version}, which is no --target.")
-        known |= dict.fromkeys(its_targets, path)
+            raise HarnessError(f"{path} is for {baseline.subject}, which is no --target.")
+        known |= {
+            it: path for it in its_targets if it not in known or subjects[it].version == baseline.version
+        }
     return known
 
 

@@ -8,17 +8,20 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
-from codex_compat.reporting import grid, outcome
-from codex_compat.reporting.baseline import ways_of, without_baseline
+from codex_compat.reporting import failures, grid, outcome
+from codex_compat.reporting.accepting import without_baseline
 from codex_compat.reporting.changes import changes
 from codex_compat.reporting.markdown import SIGNATURE
+from codex_compat.reporting.problems import explained
+from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import clipped, markdown_block, markdown_table, markdown_text
 from codex_compat.results import live_cases as live
 from codex_compat.results.model import Report, Result
 
 LEGEND = (
     "A feature is verified only when all of its cases passed. Unsupported cases need a capability that the "
-    "subject's profile does not claim. Failures include those that a baseline accepts. The providers were "
+    "subject's profile does not claim, and ? marks what was not put to the test. "
+    "Failures include those that a baseline accepts. The providers were "
     "synthetic, so the table says nothing about a real service."
 )
 
@@ -32,11 +35,12 @@ def render_matrix(runs: Sequence[Report], command: str) -> str:
     for kind in ("gateway", "host"):
         subjects = [series for series in by_subject if series[0].subject.kind == kind]
         if subjects:
-            blocks += [f"## {kind.capitalize()}s", markdown_table(*_overview(subjects))]
+            newest = [series[-1] for series in subjects]
+            blocks += [f"## {kind.capitalize()}s", *_abilities(newest), markdown_table(*_overview(subjects))]
             if len({run.contracts_sha256 for series in subjects for run in series} - {""}) > 1:
                 blocks.append("These runs did not all use the same contracts.")
             blocks += _codex_changes(subjects)
-            blocks += _failing_scenarios([series[-1] for series in subjects])
+            blocks += [*_problems(newest), *_failing_scenarios(newest)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -48,17 +52,35 @@ def summary_lines(runs: Sequence[Report]) -> list[str]:
     ]
 
 
+def _abilities(runs: Sequence[Report]) -> list[str]:
+    standings = [{it.text: failures.STANDINGS[it.standing] for it in run.answer.abilities} for run in runs]
+    texts = dict.fromkeys(text for own in standings for text in own)
+    rows = [[text, *(own.get(text, "?") for own in standings)] for text in texts]
+    header = ["With the newest Codex, a user can", *(run.subject.title for run in runs)]
+    return [markdown_table(header, rows)] if rows else []
+
+
+def _problems(runs: Sequence[Report]) -> list[str]:
+    rows = [
+        [run.subject.title, problem.severity, problem.title, failures.reach(problem)]
+        for run in runs
+        for problem in run.problems
+    ]
+    table = markdown_table(["Subject", "Severity", "Problem", "Fails"], rows)
+    return ["### Problems with the newest Codex", table] if rows else []
+
+
 def _overview(subjects: Sequence[Sequence[Report]]) -> tuple[list[str], list[list[str]]]:
     runs = [run for series in subjects for run in series]
     everything = (result for run in runs for result in run.results)
     names = [feature.name for feature in outcome.features_of(everything, lambda _: False)]
     rows = []
     for run in runs:
-        cells = {feature.name: _cell(feature) for feature in outcome.features(run)}
+        cells = {feature.name: _cell(feature, cases) for feature, cases in outcome.feature_lines(run)}
         rows.append(
             [run.subject.title, run.codex_version, _result(run), *(cells.get(it, "") for it in names)]
         )
-    return ["Subject", "Codex", "Result", *names], rows
+    return ["Subject", "Codex", "Result", *map(outcome.feature_title, names)], rows
 
 
 def _by_subject(runs: Sequence[Report]) -> list[list[Report]]:
@@ -72,7 +94,9 @@ def _by_subject(runs: Sequence[Report]) -> list[list[Report]]:
                 f"Two runs are of {run.subject.title} with Codex {run.codex_version}. Merge them, or give one."
             )
         results = tuple(map(without_baseline, run.results))
-        found[run.subject.title][run.codex_version] = replace(run, results=results)
+        found[run.subject.title][run.codex_version] = explained(
+            replace(run, results=results, fail_on="minor")
+        )
     return [[series[version] for version in sorted(series, key=_release_order)] for series in found.values()]
 
 
@@ -82,17 +106,16 @@ def _release_order(version: str) -> tuple[list[int], bool, str]:
 
 
 def _result(run: Report) -> str:
-    counts = outcome.describe_counts(outcome.count(result.verdict for result in run.results))
+    counts = outcome.describe_cases(run.results)
+    if run.problems:
+        counts = f"{outcome.describe_problems(problem.severity for problem in run.problems)}; {counts}"
     return counts if outcome.exit_code(run) != 2 else f"{outcome.headline(run).word.lower()}: {counts}"
 
 
-def _cell(feature: outcome.Feature) -> str:
-    counts, total = feature.counts, sum(feature.counts.values())
-    if feature.standing == "failed":
-        return f"✕ {sum(counts.get(verdict, 0) for verdict in outcome.FAILED)} of {total} fail"
-    if feature.standing == "incomplete":
-        return outcome.describe_counts(counts)
-    return "✓ verified" if feature.standing == "verified" else "unsupported"
+def _cell(feature: outcome.Feature, cases: str) -> str:
+    return {"verified": "✓ verified", "failed": f"✕ {cases}", "unsupported": "unsupported"}.get(
+        feature.standing, cases
+    )
 
 
 def _codex_changes(subjects: Sequence[Sequence[Report]]) -> list[str]:
@@ -120,7 +143,7 @@ def _failing_scenarios(runs: Sequence[Report]) -> list[str]:
         {scenario.contract: scenario for group in grid.scenarios(run.results).values() for scenario in group}
         for run in runs
     ]
-    failing = sorted({result.contract for run in runs for result in run.results if ways_of(result)})
+    failing = sorted({result.contract for run in runs for result in run.results if failures_of(result)})
     rows = [
         [
             contract,
@@ -135,7 +158,7 @@ def _failing_scenarios(runs: Sequence[Report]) -> list[str]:
 
 def _scenario_cell(cases: Sequence[Result]) -> str:
     supported = [case for case in cases if case.verdict != "unsupported"]
-    if failed := [case for case in cases if ways_of(case)]:
+    if failed := [case for case in cases if failures_of(case)]:
         return "✕" if len(failed) == len(supported) else f"✕ {len(failed)} of {len(supported)}"
     if not supported:
         return "unsupported"

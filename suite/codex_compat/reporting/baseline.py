@@ -1,117 +1,138 @@
-"""Known failures. An entry accepts one case failing in one way, so it can hide nothing new."""
+"""Known problems. An entry accepts the failures of one cause in the cases that it names, and nothing else."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, cast
+from typing import Annotated, Literal, cast
 
-from msgspec import Struct
-from msgspec.structs import replace
+from msgspec import Meta, Struct
 
 from codex_compat.errors import HarnessError
+from codex_compat.reporting.accepting import STALE, judge_against
 from codex_compat.reporting.documents import read_toml
-from codex_compat.reporting.outcome import FAILED
-from codex_compat.results.model import ClientKind, Result, SubjectBuild, Transport
+from codex_compat.results.failures import Severity
+from codex_compat.results.model import ClientKind, Listed, Result, SubjectBuild, Transport
 
 CASE = re.compile(r"(\S+) \[(codex|scripted)(?:, (http|websocket))?\]")
 NO_REASON = re.compile(r"\W*((todo|tbd|fixme|xxx)\W*)?", re.IGNORECASE)
-NEW = "Not in the baseline"
-STALE = "Stale baseline entry"
+FORMATS = (1, 2)
+# Cases and places multiply, so a small file could otherwise list billions.
+MAX_LISTED = 200_000
+
+Some = Annotated[tuple[str, ...], Meta(min_length=1)]
+
+
+def is_reason(text: str) -> bool:
+    return not NO_REASON.fullmatch(text)
+
+
+def _check_case(case: str) -> None:
+    if not CASE.fullmatch(case):
+        raise ValueError(f"the case {case!r} is not of the form 'FEATURE.claim [codex, http]'")
 
 
 class KnownFailure(Struct, frozen=True, forbid_unknown_fields=True):
+    """An entry of format 1: one case, and the message with which it fails."""
+
     case: str
     way: str
     reason: str
 
     def __post_init__(self) -> None:
-        if not CASE.fullmatch(self.case):
-            raise ValueError(f"the case {self.case!r} is not of the form 'FEATURE.claim [codex, http]'")
+        _check_case(self.case)
 
-    @property
-    def has_reason(self) -> bool:
-        return not NO_REASON.fullmatch(self.reason)
+
+class Accepted(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
+    """One code, at each of these places, in each of these cases."""
+
+    code: str
+    severity: Severity
+    places: Some = ("",)
+    became: dict[str, str] = {}
+    cases: Some
+
+    def __post_init__(self) -> None:
+        for case in self.cases:
+            _check_case(case)
+
+
+class KnownProblem(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    title: str
+    reason: str
+    failures: Annotated[tuple[Accepted, ...], Meta(min_length=1)]
+
+    def listed(self) -> Iterator[tuple[str, Listed]]:
+        for it in self.failures:
+            for place in it.places:
+                each = Listed(
+                    reason=self.reason, code=it.code, place=place, severity=it.severity, became=it.became
+                )
+                yield from ((case, each) for case in it.cases)
 
 
 class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     subject: str
     variant: str | None = None
+    # The version that it was written from. It applies to any.
     version: str | None = None
+    problem: tuple[KnownProblem, ...] = ()
     known: tuple[KnownFailure, ...] = ()
 
+    def __post_init__(self) -> None:
+        if sum(len(it.places) * len(it.cases) for each in self.problem for it in each.failures) > MAX_LISTED:
+            raise ValueError(f"it lists more than the limit of {MAX_LISTED} failures")
+
     @cached_property
-    def reasons(self) -> dict[str, dict[str, str]]:
-        """For each case, the reason of each listed way."""
-        by_case: dict[str, dict[str, str]] = defaultdict(dict)
+    def by_case(self) -> dict[str, list[Listed]]:
+        by_case: dict[str, list[Listed]] = defaultdict(list)
+        for case, listed in (each for problem in self.problem for each in problem.listed()):
+            by_case[case].append(listed)
         for entry in self.known:
-            by_case[entry.case][entry.way] = entry.reason
+            by_case[entry.case].append(Listed(way=entry.way, reason=entry.reason))
         return dict(by_case)
 
+    @property
+    def unexplained(self) -> list[str]:
+        """The entries that have no reason."""
+        entries = [
+            *((it.title, it.reason) for it in self.problem),
+            *((it.case, it.reason) for it in self.known),
+        ]
+        return [name for name, reason in entries if not is_reason(reason)]
+
     def check_subject(self, subject: SubjectBuild) -> None:
-        named = SubjectBuild(name=self.subject, variant=self.variant, version=self.version)
-        if (named.name, named.variant, named.version) != (subject.name, subject.variant, subject.version):
-            raise HarnessError(
-                f"The baseline is for {named.title}, but the subject is {subject.title}. "
-                "Run without it, then renew it with `codex-compat baseline`."
-            )
+        if (self.subject, self.variant) != (subject.name, subject.variant):
+            named = SubjectBuild(name=self.subject, variant=self.variant)
+            raise HarnessError(f"The baseline is for {named.title}, but the subject is {subject.title}.")
 
     def judge(self, result: Result, *, complete: bool) -> Result:
         """The result in the light of the baseline. `complete` says that every case of the run ran."""
-        return judge_against(result, self.reasons.get(result.label, {}), complete=complete)
+        return judge_against(result, self.by_case.get(result.label, ()), complete=complete)
 
     def orphans(self, results: Iterable[Result]) -> list[Result]:
         """A failure for each listed case that does not exist. `judge` covers those that do."""
         labels = {result.label for result in results}
-        return [_orphan(case, known) for case, known in self.reasons.items() if case not in labels]
+        return [_orphan(case, listed) for case, listed in self.by_case.items() if case not in labels]
+
+
+def read_baseline(path: Path) -> Baseline:
+    return read_toml(path, Baseline, FORMATS)
 
 
 def load_baseline(path: Path) -> Baseline:
-    baseline = read_toml(path, Baseline)
-    if unexplained := [entry for entry in baseline.known if not entry.has_reason]:
+    baseline = read_baseline(path)
+    if unexplained := baseline.unexplained:
         raise HarnessError(
-            f"{path}: every known failure needs a `reason`. It is missing for {len(unexplained)} of "
-            f"{len(baseline.known)}, first for {unexplained[0].case}."
+            f"{path}: every entry needs a `reason`. It is missing for {len(unexplained)} of "
+            f"{len(baseline.problem) + len(baseline.known)}, first for: {unexplained[0]}"
         )
     return baseline
 
 
-def without_baseline(result: Result) -> Result:
-    """The result as the subject earned it."""
-    if result.observed is None:
-        return result
-    message = "\n".join(line for line in result.message.split("\n") if not line.startswith((NEW, STALE)))
-    return replace(result, verdict=result.observed, message=message, known={}, stale=(), observed=None)
-
-
-def ways_of(result: Result) -> tuple[str, ...]:
-    """How the subject failed the case. A failure that names no way is told apart by its whole message."""
-    if (result.observed or result.verdict) not in FAILED:
-        return ()
-    return tuple(dict.fromkeys(result.ways)) or (result.message,)
-
-
-def judge_against(result: Result, known: dict[str, str], *, complete: bool) -> Result:
-    if not known:
-        return result
-    ways = ways_of(result)
-    result = replace(result, ways=ways, known=known, observed=result.verdict)
-    if result.verdict in ("not-run", "error"):
-        return result
-    # In a partial run, the traffic that breaks an invariant may simply not have been sent.
-    stale = () if result.invariant and not complete else tuple(way for way in known if way not in ways)
-    new = [way for way in ways if way not in known]
-    if not stale and not new:
-        return replace(result, verdict="known-failure") if ways else result
-    why = "the case is now unsupported" if result.verdict == "unsupported" else "it no longer fails this way"
-    remarks = [f"{NEW}: {way}" for way in new] + [f"{STALE}, since {why}; remove it: {way}" for way in stale]
-    lines = [result.message, *(" ".join(remark.split()) for remark in remarks)]
-    return replace(result, verdict="fail", message="\n".join(filter(None, lines)), stale=stale)
-
-
-def _orphan(case: str, known: dict[str, str]) -> Result:
+def _orphan(case: str, listed: list[Listed]) -> Result:
     contract, client, transport = cast("re.Match[str]", CASE.fullmatch(case)).groups()
     return Result(
         contract=contract,
@@ -120,6 +141,7 @@ def _orphan(case: str, known: dict[str, str]) -> Result:
         verdict="fail",
         observed="not-run",
         message=f"{STALE}, since this subject has no such case; remove it.",
-        known=known,
-        stale=tuple(known),
+        listed=tuple(listed),
+        known={each.name: each.reason for each in listed},
+        stale=tuple(each.name for each in listed),
     )

@@ -24,10 +24,18 @@ def contradictions(report: Report) -> Iterator[str]:
 
 
 def _fault(result: Result) -> str | None:
+    if result.contract.split() != [result.contract]:
+        return "no contract has such an id"
     if result.level == "R" and result.feature != live.FEATURE:
         return "at level R, which only `live` reaches"
     if result.verdict == "pass":
-        if result.ways or result.stale or result.known or result.observed not in (None, "pass"):
+        if (
+            result.ways
+            or result.failures
+            or result.stale
+            or result.known
+            or result.observed not in (None, "pass")
+        ):
             return "also says how it failed"
         if result.message and not result.invariant and result.feature != live.FEATURE:
             return "also the message of a case that did not pass"

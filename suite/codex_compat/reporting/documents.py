@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,23 +24,26 @@ class Versioned(msgspec.Struct):
 
 
 def read_json(path: Path, model: type[Model]) -> Model:
-    return _read(path, model, msgspec.json.decode, MAX_JSON_MB)
+    return _read(path, model, msgspec.json.decode, MAX_JSON_MB, (FORMAT,))
 
 
-def read_toml(path: Path, model: type[Model]) -> Model:
-    return _read(path, model, msgspec.toml.decode, MAX_TOML_MB)
+def read_toml(path: Path, model: type[Model], formats: Sequence[int] = (FORMAT,)) -> Model:
+    return _read(path, model, msgspec.toml.decode, MAX_TOML_MB, formats)
 
 
-def _read(path: Path, model: type[Model], decode: Callable[..., Any], max_mb: int) -> Model:
+def _read(
+    path: Path, model: type[Model], decode: Callable[..., Any], max_mb: int, formats: Sequence[int]
+) -> Model:
     if not path.is_file():
         raise HarnessError(f"{path}: there is no such file.")
     if path.stat().st_size > max_mb * 2**20:
         raise HarnessError(f"{path} is larger than the limit of {max_mb} MB.")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if (found := decode(text, type=Versioned).format) != FORMAT:
+        if (found := decode(text, type=Versioned).format) not in formats:
             stated = "no `format`" if found is None else f"format {found}"
-            raise HarnessError(f"{path} has {stated}; this version of codex-compat reads format {FORMAT}.")
+            readable = " or ".join(map(str, formats))
+            raise HarnessError(f"{path} has {stated}; this version of codex-compat reads format {readable}.")
         document: Model = decode(text, type=model)
         return document
     except UnicodeDecodeError:

@@ -23,12 +23,18 @@ def render_junit(report: Report) -> str:
     properties = _add(suite, "properties")
     _add(properties, "property", name="codex", value=report.codex_version)
     _add(properties, "property", name="suite", value=report.suite_version)
+    failing = {result.label for result in report.results if outcome.fails_the_run(result, report.fail_on)}
+    # A problem that only blocks cases must still show as a failure, once.
+    firsts = {next((it for it in problem.cases if it in failing), "") for problem in report.problems}
     for result in report.results:
         case = _add(suite, "testcase", classname=result.feature, name=result.label)
         case.set("time", f"{result.seconds:.3f}")
         if tag := TAGS.get(result.verdict):
-            summary = gist(result.message, 300)
-            detail = _add(case, tag, message=f"{result.verdict}: {summary}")
+            shown = outcome.shown_as(result)
+            second = shown == "blocked" and result.label not in firsts and not result.stale
+            if tag == "failure" and (second or result.label not in failing):
+                tag = "skipped"
+            detail = _add(case, tag, message=f"{shown}: {gist(result.message, 300)}")
             detail.text = printable(explanation(result))
     if outcome.exit_code(report) == 2 and suite.find("testcase/error") is None:
         case = _add(suite, "testcase", classname="codex-compat", name="the run as a whole")

@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
-from codex_compat.reporting.baseline import judge_against, ways_of, without_baseline
+from codex_compat.reporting.accepting import judge_against, without_baseline
 from codex_compat.reporting.builds import HOW_TO_IDENTIFY, differences, is_identified, same_subject
+from codex_compat.reporting.released import failures_of, listed_for
 from codex_compat.reporting.run_folder import (
     EVIDENCE,
     load_run,
@@ -19,6 +20,7 @@ from codex_compat.reporting.run_folder import (
     report_file,
     save_evidence,
 )
+from codex_compat.results.failures import Failure, rank
 from codex_compat.results.model import Isolation, Report, Result, Verdict
 
 # A part that did not run a case says nothing about it, and among the others the worst one wins.
@@ -52,7 +54,7 @@ def _gathered(file: Path, out: Path, name: str) -> Report:
     return replace(part, results=tuple(map(moved, part.results)))
 
 
-def merge(parts: Sequence[Report], problems: Sequence[str] = ()) -> Report:
+def merge(parts: Sequence[Report], gaps: Sequence[str] = ()) -> Report:
     first = next(filter(outcome.reached_subject, parts), parts[0])
     for part in parts:
         comparable = outcome.reached_subject(part) or not same_subject(first.subject, part.subject)
@@ -66,7 +68,7 @@ def merge(parts: Sequence[Report], problems: Sequence[str] = ()) -> Report:
     rows: dict[str, list[Result]] = defaultdict(list)
     for result in (result for part in parts for result in part.results):
         rows[result.label].append(result)
-    errors = [*problems, *_missing_shards(parts), *(part.error for part in parts if part.error is not None)]
+    errors = [*gaps, *_missing_shards(parts), *(part.error for part in parts if part.error is not None)]
     interrupted = any(part.interrupted for part in parts)
     results = [combine(same_case, complete=False) for same_case in rows.values()]
     if not (errors or interrupted or any(result.verdict in ("not-run", "error") for result in results)):
@@ -82,6 +84,7 @@ def merge(parts: Sequence[Report], problems: Sequence[str] = ()) -> Report:
         ),
         selection=" or ".join(f"({each})" for each in selections) if all(selections) else None,
         shard=None,
+        fail_on=max((part.fail_on for part in parts), key=rank),
         interrupted=interrupted,
         error="\n".join(dict.fromkeys(errors)) if errors else None,
         results=tuple(results),
@@ -95,11 +98,19 @@ def combine(rows: Sequence[Result], *, complete: bool) -> Result:
         return worst
     earned = [without_baseline(row) for row in rows]
     combined = min(earned, key=lambda row: PRECEDENCE.index(row.verdict))
-    if failed := [row for row in earned if ways_of(row)]:
-        ways = dict.fromkeys(way for row in failed for way in ways_of(row))
-        lines = dict.fromkeys(line for row in failed for line in row.message.split("\n"))
-        combined = replace(combined, ways=tuple(ways), message="\n".join(lines))
-    combined = judge_against(combined, worst.known, complete=complete)
+    if failed := [row for row in earned if failures_of(row)]:
+        found: dict[Failure, list[str]] = defaultdict(list)
+        for each in (each for row in failed for each in failures_of(row)):
+            found[replace(each, seen_in=())] += each.seen_in
+        combined = replace(
+            combined,
+            failures=tuple(
+                replace(each, seen_in=tuple(dict.fromkeys(cases))) for each, cases in found.items()
+            ),
+            ways=tuple(dict.fromkeys(each.message for each in found)),
+            message="\n".join(dict.fromkeys(line for row in failed for line in row.message.split("\n"))),
+        )
+    combined = judge_against(combined, listed_for(worst), complete=complete)
     errors = (row for row in rows if row.verdict == "error")
     return combined if combined.verdict == "fail" else next(errors, combined)
 

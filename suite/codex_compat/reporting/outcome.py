@@ -6,9 +6,11 @@ from typing import Literal, NamedTuple, Protocol, get_args
 
 from msgspec import Struct
 
+from codex_compat.reporting.released import earned, failures_of
 from codex_compat.reporting.text import counted
 from codex_compat.results import live_cases as live
-from codex_compat.results.model import Report, Verdict
+from codex_compat.results.failures import SEVERITIES, Severity, rank
+from codex_compat.results.model import Report, Result, Verdict
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 JUDGED: tuple[Verdict, ...] = ("pass", "fail", "known-failure")
@@ -20,10 +22,16 @@ BUILT_IN_FEATURES = {
     "CL02": "Switching providers",
     "TR05": "Compaction",
     "WIRE": "Protocol fidelity",
+    "AUTH": "ChatGPT login",
+    "POOL": "Account pools",
+    "BRIDGE": "Other provider protocols",
     "HOST": "Host behaviour",
     live.FEATURE: "The real-environment procedure",
 }
 
+# A blocked case has the verdict `fail`, but is shown as no second failure.
+Shown = Verdict | Literal["blocked"]
+SHOWN: tuple[Shown, ...] = ("pass", "fail", "blocked", "known-failure", "unsupported", "not-run", "error")
 Standing = Literal["verified", "failed", "incomplete", "unsupported"]
 
 
@@ -53,8 +61,22 @@ def count(verdicts: Iterable[Verdict]) -> dict[Verdict, int]:
     return {verdict: found[verdict] for verdict in VERDICTS if found[verdict]}
 
 
-def describe_counts(counts: dict[Verdict, int]) -> str:
-    return ", ".join(f"{number} {verdict}" for verdict, number in counts.items()) or "no cases"
+def shown_as(result: Result) -> Shown:
+    return "blocked" if result.blocked_by and result.verdict == "fail" else result.verdict
+
+
+def applying(report: Report) -> list[Result]:
+    return [result for result in report.results if result.verdict != "unsupported"]
+
+
+def describe_cases(results: Iterable[Result]) -> str:
+    """Those that do not apply are not counted."""
+    found = Counter(shown_as(result) for result in results if result.verdict != "unsupported")
+    return ", ".join(f"{found[shown]} {shown}" for shown in SHOWN if found[shown]) or "none apply"
+
+
+def feature_title(name: str) -> str:
+    return f"{name} {BUILT_IN_FEATURES.get(name, '')}".strip()
 
 
 def standing(counts: dict[Verdict, int], *, trusted: bool) -> Standing:
@@ -83,11 +105,28 @@ def finished(report: Report) -> bool:
 
 def reached_subject(report: Report) -> bool:
     """Whether any case was judged. A run that judged none may not even know its subject's build."""
-    return any((result.observed or result.verdict) in JUDGED for result in report.results)
+    return any(earned(result) in JUDGED for result in report.results)
 
 
 def features(report: Report) -> list[Feature]:
     return features_of(report.results, lambda _: finished(report) and not report.snapshots_updated)
+
+
+def feature_lines(report: Report) -> list[tuple[Feature, str]]:
+    """Each feature, with how its cases fared."""
+    lines = []
+    for feature in features(report):
+        cases = describe_cases(result for result in report.results if result.feature == feature.name)
+        unsupported = feature.counts.get("unsupported", 0) * (feature.standing != "unsupported")
+        lines.append((feature, f"{cases}; {unsupported} more need a capability" if unsupported else cases))
+    return lines
+
+
+def fails_the_run(result: Result, fail_on: Severity) -> bool:
+    new = (each for each in failures_of(result) if not each.known)
+    return result.verdict == "fail" and (
+        bool(result.stale) or fail_on == "minor" or any(rank(each.severity) <= rank(fail_on) for each in new)
+    )
 
 
 def unmet(report: Report, require: Sequence[str]) -> list[str]:
@@ -100,12 +139,23 @@ def exit_code(report: Report, require: Sequence[str] = ()) -> int:
     verdicts = {result.verdict for result in report.results}
     if not finished(report) or "error" in verdicts or not reached_subject(report):
         return 2
-    return 1 if "fail" in verdicts or unmet(report, require) else 0
+    failed = any(fails_the_run(result, report.fail_on) for result in report.results)
+    return 1 if failed or unmet(report, require) else 0
+
+
+def describe_problems(severities: Iterable[Severity], kind: str = "problem") -> str:
+    found = Counter(severities)
+    each = ", ".join(f"{found[severity]} {severity}" for severity in SEVERITIES if found[severity])
+    if len(found) == 1:
+        return counted(found.total(), f"{next(iter(found))} {kind}")
+    return f"{counted(found.total(), kind)} ({each})" if found else f"no {kind}"
 
 
 def headline(report: Report) -> Headline:
+    """Of a report that has its problems."""
     counts = Counter(result.verdict for result in report.results)
-    passed = f"{counts['pass']} of {counted(len(report.results), 'case')} passed."
+    passed = f"{counts['pass']} of {counted(len(applying(report)), 'case')} passed."
+    known = sum(problem.known for problem in report.problems)
     if any(result.feature == live.FEATURE and result.level == "P" for result in report.results):
         passed += " This was a rehearsal with stand-ins, and is no real-environment evidence."
     if report.interrupted:
@@ -113,7 +163,9 @@ def headline(report: Report) -> Headline:
     if report.error is not None:
         return Headline("error", "Could not judge", f"The run did not reach its end. {passed}")
     if counts["fail"]:
-        return Headline("fail", "Failed", f"{counted(counts['fail'], 'case')} failed. {passed}")
+        passed = f"{_troubles(report, 'new problem' if known else 'problem')} {passed}"
+    if any(fails_the_run(result, report.fail_on) for result in report.results):
+        return Headline("fail", "Failed", passed)
     if counts["error"]:
         return Headline("error", "Could not judge", f"{counted(counts['error'], 'harness error')}. {passed}")
     if not reached_subject(report):
@@ -122,8 +174,10 @@ def headline(report: Report) -> Headline:
         return Headline(
             "not-run", "Snapshots updated", "This run verifies nothing. Read them, then run again."
         )
-    if counts["known-failure"]:
-        passed += f" The baseline accepts {counted(counts['known-failure'], 'known failure')}."
+    if known:
+        passed += f" The baseline accepts {counted(known, 'known problem')}."
+    if counts["fail"]:
+        return Headline("known-failure", f"No {'new ' * bool(known)}{report.fail_on} problem", passed)
     if counts["not-run"]:
         return Headline(
             "not-run", "Partial run", f"{passed} {counted(counts['not-run'], 'case')} did not run."
@@ -131,5 +185,17 @@ def headline(report: Report) -> Headline:
     if counts["known-failure"]:
         return Headline("known-failure", "No new failures", passed)
     if counts["unsupported"]:
-        return Headline("pass", "Passed", f"{passed} The rest need capabilities that are not claimed.")
+        return Headline(
+            "pass", "Passed, with limits", f"{passed} Others need capabilities that are not claimed."
+        )
     return Headline("pass", "Passed", passed)
+
+
+def _troubles(report: Report, kind: str) -> str:
+    new = [problem.severity for problem in report.problems if not problem.known]
+    stale = sum(bool(result.stale) for result in report.results)
+    said = [
+        new and f"{describe_problems(new, kind)}.",
+        stale and f"The baseline is stale for {counted(stale, 'case')}.",
+    ]
+    return " ".join(each for each in said if isinstance(each, str))

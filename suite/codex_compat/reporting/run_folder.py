@@ -12,6 +12,7 @@ from codex_compat.reporting.documents import is_foreign, read_json, to_json
 from codex_compat.reporting.html import render_html
 from codex_compat.reporting.junit import render_junit
 from codex_compat.reporting.ledger import LEDGER, Ledger
+from codex_compat.reporting.problems import explained
 from codex_compat.results.model import Report, Result
 
 REPORT = "report.json"
@@ -60,6 +61,7 @@ def save_evidence(out: Path, place: str, files: Mapping[str, bytes]) -> str:
 
 
 def write_run(report: Report, out: Path) -> None:
+    report = explained(report)
     ledger, evidence = Ledger(out), out / EVIDENCE
     if evidence.is_dir() and not evidence.is_symlink() and [*evidence.iterdir()] == [evidence / LEDGER]:
         (evidence / LEDGER).unlink()
@@ -88,7 +90,7 @@ def load_run(path: Path) -> Report:
     for result in report.results:
         if result.evidence and not _is_inside_evidence(result.evidence):
             raise HarnessError(f"{file}: the evidence of {result.label} is not inside {EVIDENCE}/.")
-    return report
+    return explained(report)
 
 
 def read_evidence(result: Result, run: Path) -> dict[str, bytes]:

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import click
 
-from codex_compat.reporting import outcome
-from codex_compat.reporting.failures import MAX_MESSAGE, context_diff, pointers
-from codex_compat.reporting.text import clipped, gist, printable
-from codex_compat.results.model import Report, Result, Verdict
+from codex_compat.reporting import failures, outcome
+from codex_compat.reporting.problems import explained
+from codex_compat.reporting.text import clipped, counted, gist, listed, printable
+from codex_compat.results.failures import Severity
+from codex_compat.results.model import Report, Result
 
 __all__ = ["print_result", "print_summary", "printable", "show"]
 
-COLOURS: dict[Verdict, str] = {
+COLOURS: dict[outcome.Shown, str] = {
+    "blocked": "yellow",
     "pass": "green",
     "fail": "red",
     "known-failure": "yellow",
@@ -27,6 +29,8 @@ STANDING_COLOURS: dict[outcome.Standing, str] = {
     "incomplete": "yellow",
     "unsupported": "bright_black",
 }
+ABILITY_COLOURS = {"yes": "green", "mostly": "yellow", "no": "red"}
+SEVERITY_COLOURS: dict[Severity, str] = {"critical": "bright_red", "major": "red", "minor": "yellow"}
 # GitHub Actions obeys a log line that starts with `::` or holds `##[`.
 WORKFLOW_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#\[)", re.MULTILINE)
 
@@ -38,7 +42,9 @@ def show(text: str, *, indent: int = 0, colour: str | None = None, bold: bool = 
 
 
 def print_result(result: Result) -> None:
-    click.secho(f"{result.verdict.upper():<14}", fg=COLOURS[result.verdict], nl=False)
+    blocked = result.verdict == "fail" and result.failures and all(each.premise for each in result.failures)
+    shown: outcome.Shown = "blocked" if blocked else result.verdict
+    click.secho(f"{shown.upper():<14}", fg=COLOURS[shown], nl=False)
     if result.verdict in ("unsupported", "not-run"):
         detail = gist(result.message, 100)
     else:
@@ -47,15 +53,25 @@ def print_result(result: Result) -> None:
 
 
 def print_summary(report: Report, out: Path | None, require: Sequence[str] = ()) -> None:
-    for result in report.results:
-        if result.verdict in ("fail", "error"):
-            _print_failure(result, out)
+    report = explained(report)
+    if outcome.reached_subject(report):
+        _print_answer(report)
+        _print_features(report)
+    _print_problems(report, out)
+    for alike in failures.unjudged_by_message(report):
+        cases = listed((result.label for result in alike), failures.MAX_NAMED_CASES)
+        show(f"\nERROR {cases}", colour=COLOURS["error"], bold=True)
+        show(
+            "\n".join([clipped(alike[0].message, failures.MAX_MESSAGE), *failures.pointers(alike[0], out)]),
+            indent=2,
+        )
+    if stale := failures.stale_lines(report):
+        show(
+            "\nStale baseline entries: these no longer fail so. Renew it with `codex-compat baseline`.",
+            colour="red",
+        )
+        show("\n".join(stale), indent=2)
     click.echo()
-    for feature in outcome.features(report):
-        counts = outcome.describe_counts(feature.counts)
-        show(f"{feature.name:<6} {feature.standing:<12} {counts}", colour=STANDING_COLOURS[feature.standing])
-    if report.results:
-        click.echo()
     if report.error is not None:
         show(f"Error: {report.error}", colour=COLOURS["error"])
     tone, word, sentence = outcome.headline(report)
@@ -71,11 +87,49 @@ def print_summary(report: Report, out: Path | None, require: Sequence[str] = ())
         show(f"Report: {out / 'report.html'}")
 
 
-def _print_failure(result: Result, out: Path | None) -> None:
+def _print_answer(report: Report) -> None:
+    show(f"\n{failures.answer_heading(report)}", bold=True)
+    numbers = failures.numbers_of(report)
+    for ability in report.answer.abilities:
+        word = failures.STANDINGS[ability.standing]
+        word = word.upper() if word == "no" and ability.problems else word
+        click.secho(f"  {word:<7}", fg=ABILITY_COLOURS.get(ability.standing), nl=False)
+        show(failures.ability_line(ability, numbers))
+    show("\nThis run does not prove", bold=True)
+    show("\n".join(report.answer.unproven), indent=2)
+    if offers := report.answer.offers:
+        show("\nTo test more, add to `capabilities` in the profile", bold=True)
+        width = max(len(offer.capability) for offer in offers)
+        for offer in offers:
+            show(
+                f"{offer.capability:<{width}}  {'+' + counted(offer.cases, 'case'):<11} {offer.text}",
+                indent=2,
+            )
+
+
+def _print_features(report: Report) -> None:
     click.echo()
-    show(f"{result.verdict.upper()} {result.label}", colour=COLOURS[result.verdict], bold=True)
-    show(clipped(result.message, MAX_MESSAGE), indent=2)
-    for line in context_diff(result):
-        show(line, indent=4, colour={"-": "red", "+": "green"}.get(line[0]))
-    for line in pointers(result, out):
-        show(line, indent=2)
+    lines = outcome.feature_lines(report)
+    width = max(len(outcome.feature_title(feature.name)) for feature, _ in lines)
+    for feature, cases in lines:
+        title = outcome.feature_title(feature.name)
+        show(f"{title:<{width}}  {feature.standing:<12} {cases}", colour=STANDING_COLOURS[feature.standing])
+
+
+def _print_problems(report: Report, out: Path | None) -> None:
+    if not report.problems:
+        return
+    results = {result.label: result for result in report.results}
+    cases = {case for problem in report.problems for case in problem.cases}
+    show(f"\n{counted(len(report.problems), 'problem')}, in {counted(len(cases), 'case')}", bold=True)
+    for number, problem in enumerate(report.problems, 1):
+        heading = f"\n{number} {problem.severity:<9} {problem.title}  ({failures.reach(problem)})"
+        if problem.known:
+            show(heading)
+            show("\n".join(failures.aligned(("known", reason) for reason in problem.reasons)), indent=4)
+        else:
+            show(heading, colour=SEVERITY_COLOURS[problem.severity], bold=True)
+            show(
+                "\n".join([problem.harm, *failures.problem_facts(problem, results[problem.example], out)]),
+                indent=4,
+            )

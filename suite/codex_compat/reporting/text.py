@@ -1,6 +1,7 @@
 """Keeping a subject's words inert, wherever they are shown."""
 
 import re
+from collections.abc import Iterable
 
 # Controls other than tab and newline, direction overrides, and what XML cannot hold.
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -21,7 +22,14 @@ def gist(message: str, limit: int) -> str:
     """The first line, or the whole message on one line if that only introduces a list."""
     first, *rest = message.split("\n")
     line = f"{first} {'; '.join(map(str.strip, rest))}" if first.endswith(":") else first
-    return line if len(line) <= limit else f"{line[:limit]}…"
+    return clipped(line, limit)
+
+
+def listed(names: Iterable[str], most: int) -> str:
+    """The first few distinct names, and how many more there are."""
+    distinct = list(dict.fromkeys(names))
+    more = len(distinct) - most
+    return ", ".join(distinct[:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:

@@ -22,6 +22,14 @@ class Kind(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     harm: str
     look: str
+    # How its failures are grouped into problems. Codes with one topic have one cause.
+    topic: str = ""
+    # Each place is a cause of its own.
+    by_place: bool = False
+    # It says how a story ended, and not why, so any cause that is found names the problem.
+    vague: bool = False
+    # The codes, and the parts of a request or answer, whose faults often lead to it.
+    follows: tuple[str, ...] = ()
 
 
 class Failure(Struct, frozen=True, kw_only=True):
@@ -39,10 +47,17 @@ class Failure(Struct, frozen=True, kw_only=True):
     premise: bool = False
     # For an invariant, the cases whose traffic showed it.
     seen_in: tuple[str, ...] = ()
+    # The reason for which the run's baseline accepts it.
+    known: str = ""
 
     @property
     def identity(self) -> tuple[str, str]:
         return self.code, self.place
+
+
+def rank(severity: Severity) -> int:
+    """0 for the worst."""
+    return SEVERITIES.index(severity)
 
 
 @cache

@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from codex_compat.results.failures import Failure
+from codex_compat.results.failures import Failure, Severity
+from codex_compat.results.problems import Answer, Problem
 
 Verdict = Literal["pass", "fail", "known-failure", "unsupported", "not-run", "error"]
 ClientKind = Literal["codex", "scripted"]
@@ -15,13 +16,33 @@ def case_label(contract: str, client: str, transport: str | None) -> str:
     return f"{contract} [{client}, {transport}]" if transport else f"{contract} [{client}]"
 
 
-class Moment(Struct, frozen=True, gc=False):
+class Moment(Struct, frozen=True, gc=False, omit_defaults=True):
     """One line of a case's timeline."""
 
     seconds: float
     source: str  # "client", "subject" or a provider's name
     target: str
     summary: str
+    # The step at which the case's failure showed.
+    deciding: bool = False
+
+
+class Listed(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """One failure that a baseline accepts of one case."""
+
+    reason: str
+    code: str = ""
+    place: str = ""
+    # The worst that is accepted.
+    severity: Severity = "critical"
+    # For a changed value, what each value that was sent may become.
+    became: dict[str, str] = {}
+    # A baseline of format 1 has this message in place of all the above.
+    way: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.way or f"{self.code} {self.place}".strip()
 
 
 class Result(Struct, frozen=True, kw_only=True):
@@ -48,7 +69,13 @@ class Result(Struct, frozen=True, kw_only=True):
     # A folder, relative to the report.
     evidence: str | None = None
     rerun: str = ""
-    # What the run's baseline lists for this case: each way, with its reason.
+    # The capabilities that an unsupported case lacks.
+    unclaimed: tuple[str, ...] = ()
+    # The id of the problem that stopped a failed case before its own claim was put to the test.
+    blocked_by: str | None = None
+    # What the run's baseline lists for this case.
+    listed: tuple[Listed, ...] = ()
+    # The same as text: each way, with its reason.
     known: dict[str, str] = {}
     # The listed ways that no longer occur.
     stale: tuple[str, ...] = ()
@@ -62,6 +89,11 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         return case_label(self.contract, self.client, self.transport)
+
+    @property
+    def key(self) -> str:
+        """The label as one word, as `-k` takes it."""
+        return ":".join(filter(None, (self.contract, self.client, self.transport)))
 
 
 class SubjectBuild(Struct, frozen=True, kw_only=True):
@@ -109,4 +141,9 @@ class Report(Struct, frozen=True, kw_only=True):
     snapshots_updated: bool = False
     # Why the run as a whole could not go on.
     error: str | None = None
+    # Milder failures are reported, and do not fail the run.
+    fail_on: Severity = "minor"
+    # These two follow from the results. Problems are listed worst first.
+    answer: Answer = Answer()
+    problems: tuple[Problem, ...] = ()
     results: tuple[Result, ...]

@@ -30,7 +30,8 @@ def unsupported(case: Case, profile: Profile) -> Result | None:
     if not (unclaimed := case.unclaimed(profile)):
         return None
     unknown = "" if unclaimed[0] in CAPABILITIES[case.subject_kind] else " in `own_capabilities`"
-    return case.result("unsupported", f"The profile does not claim {', '.join(unclaimed)}{unknown}.")
+    message = f"The profile does not claim {', '.join(unclaimed)}{unknown}."
+    return case.result("unsupported", message, unclaimed=tuple(unclaimed))
 
 
 def not_run(case: Case, why: str) -> Result:

@@ -160,12 +160,6 @@ class Run:
             raise HarnessError(result.message)
         if found.build and any(it.build not in (None, found.build) for it in self._findings.values()):
             raise HarnessError("The workers started different builds. Run again, and let the build rest.")
-        try:
-            if self._baseline and found.build:
-                self._baseline.check_subject(found.build)
-        except HarnessError:
-            self._baseline = None
-            raise
         # An invariant's verdict is known only once every other case has run.
         if result.contract not in INVARIANTS:
             self._progress(self._accepted(result, complete=False))

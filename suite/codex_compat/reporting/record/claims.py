@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
-from codex_compat.reporting.baseline import ways_of, without_baseline
+from codex_compat.reporting.accepting import without_baseline
 from codex_compat.reporting.builds import (
     UNIDENTIFIED,
     as_shown,
@@ -29,6 +29,7 @@ from codex_compat.reporting.record.model import (
     Scenario,
 )
 from codex_compat.reporting.record.words import words_in
+from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import clipped
 from codex_compat.results import live_cases as live
 from codex_compat.results.model import Isolation, Report, Result
@@ -144,7 +145,7 @@ def _recorded(number: int, report: Report, basis: Report) -> RecordedRun:
 def _scenario(seen: Sequence[Showing]) -> Scenario:
     """The latest attempt decides, except that an error hides no failure, nor a pass a broken invariant."""
     tried = [it for it in seen if it.result.verdict != "not-run"] or list(seen)
-    failed = [it for it in tried if ways_of(it.result)]
+    failed = [it for it in tried if failures_of(it.result)]
     run, result = failed[-1] if failed and tried[-1].result.verdict == "error" else tried[-1]
     if failed and result.invariant:
         run, result = failed[-1].run, combine([it.result for it in failed], complete=False)

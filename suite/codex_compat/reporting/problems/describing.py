@@ -1,0 +1,147 @@
+"""Putting a group of failures into words, and ranking the groups."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from codex_compat.reporting.problems.causes import PLAIN_TURN, Finding, Group, Occurrence
+from codex_compat.reporting.problems.words import words
+from codex_compat.reporting.released import failures_of
+from codex_compat.reporting.text import gist, listed
+from codex_compat.results.failures import SEVERITIES, UNNAMED, Failure, kind_of, kinds, rank
+from codex_compat.results.model import Result
+from codex_compat.results.problems import Problem
+
+MAX_TITLE = 140
+MAX_HARMS = 2
+TRANSPORTS = {"http": "HTTP", "websocket": "WebSocket"}
+
+
+def problems_of(groups: Iterable[Group], results: Sequence[Result]) -> tuple[Problem, ...]:
+    """Worst first. Among equals, what is new comes first, and then what stops the most cases."""
+    by_label = {result.label: result for result in results}
+    judged = {result.transport for result in results if result.verdict in ("pass", "fail", "known-failure")}
+    problems = (_problem(group, by_label, several_transports=TRANSPORTS.keys() <= judged) for group in groups)
+    return tuple(sorted(problems, key=lambda it: (rank(it.severity), it.known, -len(it.cases), it.title)))
+
+
+def _problem(group: Group, results: dict[str, Result], *, several_transports: bool) -> Problem:
+    group = _most_telling_first(group)
+    occurrences = [each for finding in group for each in finding.occurrences]
+    shown = [min(finding.occurrences, key=_example_order) for finding in group]
+    failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
+    example = _example(next((it for it in shown if not it.failure.known), shown[0]), results)
+    title = _title(group, failures[0])
+    transports = {result.transport for _, result in occurrences}
+    if several_transports and len(transports) == 1 and (only := TRANSPORTS.get(transports.pop() or "")):
+        title += "" if only.lower() in title.lower() else f" ({only} only)"
+    blocked = _blocked(group)
+    cases = sorted({result.label for _, result in occurrences}, key=lambda case: (case in blocked, case))
+    return Problem(
+        id=_id(group[0]),
+        title=title,
+        severity=SEVERITIES[min(finding.rank for finding in group)],
+        cases=tuple(cases),
+        blocked=tuple(sorted(blocked)),
+        harm=_harm(shown),
+        look=_look(group[0]),
+        failures=failures,
+        example=example.label,
+        rerun=example.rerun,
+        evidence=example.evidence,
+        known=all(failure.known for failure, _ in occurrences),
+        reasons=tuple(dict.fromkeys(failure.known for failure, _ in occurrences if failure.known)),
+    )
+
+
+def _most_telling_first(group: Group) -> Group:
+    """The cause names the problem, unless a symptom that speaks for itself is worse."""
+
+    def order(finding: Finding) -> tuple[object, ...]:
+        premise = all(failure.premise for failure, _ in finding.occurrences)
+        vague = kind_of(finding.code).vague
+        return (
+            not finding.stopped_transports or any(it.is_difference for it in group),
+            vague,
+            premise and not finding.is_witnessed,
+            finding.rank,
+            not finding.is_difference,
+            finding.code != "renamed",
+            finding.code == "added",
+            -len(finding.cases),
+        )
+
+    return sorted(group, key=order)
+
+
+def _example_order(occurrence: Occurrence) -> tuple[object, ...]:
+    failure, result = occurrence
+    return (
+        bool(failure.known),
+        rank(failure.severity),
+        result.contract != PLAIN_TURN,
+        failure.premise,
+        not (failure.sent or failure.arrived),
+        bool(failure.seen_in),
+        len(result.timeline),
+    )
+
+
+def _example(occurrence: Occurrence, results: dict[str, Result]) -> Result:
+    """An invariant is shown by the shortest story whose traffic broke it."""
+    stories = (results[case] for case in occurrence.failure.seen_in if case in results)
+    return min(stories, key=lambda it: (it.invariant, len(it.timeline)), default=occurrence.result)
+
+
+def _blocked(group: Group) -> set[str]:
+    stopped = {transport for finding in group for transport in finding.stopped_transports}
+    return {
+        result.label
+        for finding in group
+        for _, result in finding.occurrences
+        if not result.invariant
+        and result.contract != PLAIN_TURN
+        and (all(it.premise for it in failures_of(result)) or (result.transport or "http") in stopped)
+    }
+
+
+def _id(lead: Finding) -> str:
+    name = re.sub(r"[^a-z0-9]+", "-", f"{lead.code} {lead.place}".lower())[:48].strip("-")
+    digest = hashlib.sha256(f"{lead.code}\n{lead.place}".encode(errors="replace")).hexdigest()
+    return f"{name}-{digest[:6]}"
+
+
+def _title(group: Group, lead: Failure) -> str:
+    if lead.code == UNNAMED or lead.code not in kinds():
+        return gist(lead.message, MAX_TITLE).removesuffix(".")
+    like = [it for it in group if it.code == lead.code]
+    if group[0].is_difference and len(like) > 1:
+        areas = {it.where.area for it in like}
+        noun = words().areas[group[0].where.area].noun if len(areas) == 1 else "Several values"
+        verb = words().verbs[lead.code]
+        names = (
+            it.where.element if it.where.area.endswith(("headers", "fields")) else it.place for it in like
+        )
+        return gist(f"{noun} {verb}: {listed(names, 2)}", MAX_TITLE)
+    title = kind_of(lead.code).title.replace("{place}", lead.place)
+    return gist(title, MAX_TITLE).strip(" :")
+
+
+def _harm(shown: Sequence[Occurrence]) -> str:
+    """What the checks said of the worst failures, or else what is true of their kind."""
+    worst = sorted(shown, key=lambda it: rank(it.failure.severity))
+    failure, result = worst[0]
+    if failure.code == UNNAMED and result.claim and not failure.harm:
+        return f"This does not hold: {result.claim}"
+    told = dict.fromkeys(it.harm for it, _ in worst if it.harm)
+    if not any(it.harm for it, _ in worst if it.severity == failure.severity):
+        told = {kind_of(failure.code).harm: None, **told}
+    return " ".join(list(told)[:MAX_HARMS])
+
+
+def _look(lead: Finding) -> str:
+    if lead.is_difference and lead.code != "renamed":
+        return words().areas[lead.where.area].look
+    return kind_of(lead.code).look

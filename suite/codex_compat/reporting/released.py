@@ -1,0 +1,41 @@
+"""Reading a result whichever release wrote it. Release 0.1.0 kept only the messages of failures."""
+
+import re
+
+from msgspec.structs import replace
+
+from codex_compat.results.failures import UNNAMED, Failure, failure
+from codex_compat.results.model import Listed, Result, Verdict
+
+_DIFFERENCE = re.compile(r"(\S+|\S+\[.+\]\S*) was (lost|changed|moved|repeated|added)\b.*")
+_UNCLAIMED = re.compile(r"The profile does not claim (.+?)(?: in `own_capabilities`)?\.")
+
+
+def earned(result: Result) -> Verdict:
+    """The verdict before any baseline was applied."""
+    return result.observed or result.verdict
+
+
+def failures_of(result: Result) -> tuple[Failure, ...]:
+    """How the subject failed the case. A failure that names no way is told apart by its whole message."""
+    if earned(result) not in ("fail", "known-failure"):
+        return ()
+    ways = dict.fromkeys(result.ways or [result.message])
+    return result.failures or tuple(replace(from_way(way), known=result.known.get(way, "")) for way in ways)
+
+
+def from_way(way: str) -> Failure:
+    if difference := _DIFFERENCE.fullmatch(way):
+        return failure(difference[2], way, place=difference[1])
+    return failure(UNNAMED, way, place=way)
+
+
+def listed_for(result: Result) -> tuple[Listed, ...]:
+    return result.listed or tuple(Listed(way=way, reason=reason) for way, reason in result.known.items())
+
+
+def unclaimed_by(result: Result) -> tuple[str, ...]:
+    if result.unclaimed or earned(result) != "unsupported":
+        return result.unclaimed
+    named = _UNCLAIMED.match(result.message)
+    return tuple(named[1].split(", ")) if named else ()
