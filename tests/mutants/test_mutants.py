@@ -59,7 +59,7 @@ def test_mutant_is_caught(name, tmp_path):
 @pytest.mark.parametrize(
     "names",
     [
-        ("drops_cached_token_counts", "lets_the_service_truncate", "ignores_sqlite_home"),
+        ("drops_cached_token_counts", "drops_client_metadata", "ignores_sqlite_home"),
         ("host_adopts_no_predecessor", "host_saves_reasoning_as_an_answer"),
     ],
     ids=["gateway", "host"],

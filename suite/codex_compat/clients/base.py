@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
-from codex_compat.deadlines import deadline
+from codex_compat.deadlines import Overdue, deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.results.model import ClientKind, Transport
 from codex_compat.sandbox.core import Sandbox
@@ -126,7 +126,8 @@ class RunningTurn:
     ) -> None:
         async with deadline(self._seconds, missing, code=code, place=place):
             while not happened(self.turn):
-                if self._task.done():
+                # The turn's own deadline began at the same moment, and says less than this one.
+                if self._task.done() and not self._overdue():
                     await self.finish()
                     raise Broken(
                         f"{missing}: the turn ended first, as {self.turn.status}. {self.turn.error}".strip(),
@@ -134,6 +135,9 @@ class RunningTurn:
                     )
                 self.turn.changed.clear()
                 await self.turn.changed.wait()
+
+    def _overdue(self) -> bool:
+        return not self._task.cancelled() and isinstance(self._task.exception(), Overdue)
 
     async def reaches(self, event: asyncio.Event, missing: str) -> None:
         """Wait for something outside the client, such as a gate, which the turn must cause."""

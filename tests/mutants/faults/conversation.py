@@ -148,5 +148,6 @@ async def mirrors_each_frame_over_http(request):
     if request.transport == "websocket" and request.items and request.body.get("generate", True):
         only_in_frames = ("type", "previous_response_id")
         body = {name: value for name, value in request.body.items() if name not in only_in_frames}
-        async with ClientSession(headers={"Authorization": f"Bearer {request.key}"}) as session:
+        headers = {name: request.headers[name] for name in ("Authorization", "originator")}
+        async with ClientSession(headers=headers) as session:
             await (await session.post(request.url, json={**body, "stream": True})).read()

@@ -16,7 +16,9 @@ from tests.mutants.model import memory, mutant
 )
 def allows_only_the_fields_that_it_knows(request):
     request.body.pop("service_tier", None)
-    request.body["reasoning"].pop("context", None)
+    # The provider would refuse a lite request without it, and the other loss would go unseen.
+    if not request.items_of("additional_tools"):
+        request.body["reasoning"].pop("context", None)
 
 
 @mutant(
@@ -26,7 +28,7 @@ def allows_only_the_fields_that_it_knows(request):
 )
 def drops_the_settings_of_chained_frames(request):
     if "previous_response_id" in request.body:
-        request.body.pop("reasoning", None)
+        request.body.get("reasoning", {}).pop("effort", None)
         request.body.pop("text", None)
 
 

@@ -75,14 +75,12 @@ class Redialling(StandIn):
 
     def __init__(self, socket, dial):
         super().__init__(socket, dial)
-        self._successors = asyncio.Queue()
+        self._read, self._successors = socket, asyncio.Queue()
 
-    async def __aiter__(self):
-        socket = self._socket
-        while True:
-            async for message in socket:
-                yield message
-            socket = await self._successors.get()
+    async def receive(self):
+        while (message := await self._read.receive()).type is not WSMsgType.TEXT:
+            self._read = await self._successors.get()
+        return message
 
     async def send_frame(self, frame, opcode):
         # The provider drops the socket just before ASK-2, and its close may still be on the way.
@@ -102,14 +100,12 @@ async def reconnects_quietly_and_sends_only_the_delta(dial):
 class Retrying(StandIn):
     """When the socket breaks, sends its last frame again on a new one."""
 
-    async def __aiter__(self):
-        async for message in self._socket:
-            if message.type is WSMsgType.TEXT:
-                yield message
+    async def receive(self):
+        if (message := await self._socket.receive()).type is WSMsgType.TEXT:
+            return message
         self._socket = await self._dial()
         await self._socket.send_frame(without_anchor(self._last_frame), WSMsgType.TEXT)
-        async for message in self._socket:
-            yield message
+        return await self._socket.receive()
 
     async def send_frame(self, frame, opcode):
         self._last_frame = frame
