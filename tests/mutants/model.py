@@ -9,7 +9,7 @@ from pathlib import Path
 Fault = Callable[[], None]
 
 SHORT_DEADLINE = {"deadline_seconds": 3}
-SNAPSHOT = "differs from the contract's snapshot"
+PUBLIC_API = {"providers": {"official": {"dialect": "api"}}}
 
 # What faults remember from call to call. All share it, so a key says whose it is.
 memory = {}
@@ -20,7 +20,7 @@ class Mutant:
     name: str
     module: str
     faults: Sequence[Fault]
-    # Each contract that must fail, with a regular expression that its failure must hold.
+    # Each contract that must fail, with a regular expression for one of its failures: see the package.
     caught_by: dict[str, str]
     # A `-k` expression, for a fault that only some of those contracts' cases can meet.
     cases: str = ""

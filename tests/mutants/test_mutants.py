@@ -24,9 +24,14 @@ def key_of(contract, client, transport):
 
 
 def reasons(result):
-    return "\n".join(
-        [*(f"{each.code} {each.place}: {each.message}" for each in result.failures), result.message]
-    )
+    lines = [
+        f"{'premise ' * each.premise}{each.code} {each.place}: {each.message}" for each in result.failures
+    ]
+    return "\n".join([*lines, result.message])
+
+
+def fails_in_the_premise(reason):
+    return bool(re.match(r"\^\(?premise ", reason))
 
 
 def assert_caught(mutant, report):
@@ -43,6 +48,9 @@ def assert_caught(mutant, report):
             assert result.verdict == "fail", f"{result.label}: {result.verdict}\n{result.message}"
             assert re.search(reason, reasons(result), re.MULTILINE), (
                 f"{result.label} did not fail with {reason!r}, but with:\n{reasons(result)}"
+            )
+            assert fails_in_the_premise(reason) or not all(each.premise for each in result.failures), (
+                f"{result.label} failed before its own claim was tested:\n{reasons(result)}"
             )
 
 
@@ -89,7 +97,12 @@ def test_every_case_has_a_mutant(tmp_path):
     cases = [json.loads(line) for line in running.compat(tmp_path, "list", "--json").output.splitlines()]
     keys = {key_of(case["contract"], case["client"], case["transport"]) for case in cases}
     named = {contract for mutant in MUTANTS.values() for contract in mutant.caught_by}
-    covered = {key for mutant in MUTANTS.values() for key in filter(matcher(mutant.selection), keys)}
+    covered = {
+        key
+        for mutant in MUTANTS.values()
+        for key in filter(matcher(mutant.selection), keys)
+        if not fails_in_the_premise(mutant.caught_by[key.partition(":")[0]])
+    }
 
     assert sorted(named - {case["contract"] for case in cases}) == [], "mutants name these, but no contract"
     assert sorted(keys - covered) == [], "these cases have no mutant"

@@ -14,7 +14,7 @@ from tests.mutants.edges import (
     on_request,
     on_request_headers,
 )
-from tests.mutants.model import SNAPSHOT, memory, mutant
+from tests.mutants.model import memory, mutant
 
 
 def tool_results(request):
@@ -23,7 +23,11 @@ def tool_results(request):
 
 @mutant(
     on_request,
-    dict.fromkeys(("WIRE.turn", "CL02.resume-after-reopen", "CL02.plain-history-follows-switch"), SNAPSHOT),
+    {
+        "WIRE.turn": "^history-lost assistant messages:",
+        "CL02.resume-after-reopen": "^history-lost assistant messages:",
+        "CL02.plain-history-follows-switch": "^history-lost (assistant messages|the history behind)",
+    },
     cases="http or CL02",
 )
 def drops_earlier_answers(request):
@@ -32,7 +36,7 @@ def drops_earlier_answers(request):
             item["content"] = []
 
 
-@mutant(on_event, {"WIRE.turn": "the client got .*ANSWER-7"})
+@mutant(on_event, {"WIRE.turn": "^wrong-answer .*ANSWER-7"})
 def changes_the_answer(event):
     return [json.loads(event.raw.replace(b"ANSWER-1", b"ANSWER-7"))]
 
@@ -40,7 +44,7 @@ def changes_the_answer(event):
 @mutant(
     on_request,
     {
-        "WIRE.tool-runs-once": SNAPSHOT,
+        "WIRE.tool-runs-once": "^history-lost tool results:",
         "WIRE.codex-request-intact": r"input\[custom_tool_call_output\].output",
     },
 )
@@ -49,12 +53,12 @@ def empties_tool_results(request):
         item["output"] = ""
 
 
-@mutant(on_request, {"WIRE.calls-stay-paired": "No tool output found"})
+@mutant(on_request, {"WIRE.calls-stay-paired": "^calls-unpaired "})
 def drops_tool_results(request):
     request.drop_items(lambda item: "output" in item)
 
 
-@mutant(on_event, {"WIRE.tool-runs-once": "ran 2 times"}, cases="http")
+@mutant(on_event, {"WIRE.tool-runs-once": "^tool-miscounted "}, cases="http")
 def repeats_a_tool_call(event):
     if event.kind.endswith("item.done") and "call_id" in event.item:
         twin = {**event.item, "id": event.item["id"] + "x", "call_id": event.item["call_id"] + "x"}
@@ -62,25 +66,25 @@ def repeats_a_tool_call(event):
     return None
 
 
-@mutant(on_request, {"WIRE.parallel-tool-calls": "came back with the results"})
+@mutant(on_request, {"WIRE.parallel-tool-calls": "^history-wrong items out of order:"})
 def crosses_parallel_results(request):
     if len(results := tool_results(request)) == 2:
         first, second = results
         first["output"], second["output"] = second["output"], first["output"]
 
 
-@mutant(on_request, {"WIRE.reasoning-returns-to-issuer": SNAPSHOT})
+@mutant(on_request, {"WIRE.reasoning-returns-to-issuer": "^history-lost reasoning:"})
 def strips_its_own_providers_reasoning(request):
     request.drop_items(lambda item: item.get("type") == "reasoning")
 
 
-@mutant(on_event, {"WIRE.repeated-question-is-asked-again": "the client got .*ANSWER-1"})
+@mutant(on_event, {"WIRE.repeated-question-is-asked-again": "^wrong-answer "})
 def answers_from_a_cache(event):
     if event.kind.endswith("item.done") and event.item["type"] == "message":
         event.item["content"] = memory.setdefault("cached answer", event.item["content"])
 
 
-@mutant(on_event, {"WIRE.concurrent-threads-never-cross": "but the client got"})
+@mutant(on_event, {"WIRE.concurrent-threads-never-cross": "^wrong-answer "})
 def shares_one_answer_buffer_between_threads(event):
     if event.kind == "response.output_text.delta":
         memory["shared text"] = event["delta"]
@@ -88,25 +92,28 @@ def shares_one_answer_buffer_between_threads(event):
         event.item["content"][0]["text"] = memory["shared text"]
 
 
-@mutant(around_client, {"CL01.switch-reaches-provider": "official provider was sent ASK-2"})
+@mutant(around_client, {"CL01.switch-reaches-provider": "^wrong-provider "})
 async def acknowledges_a_switch_without_making_it(request, handle):
     return web.json_response({}) if request.path == "/control/switch" else await handle(request)
 
 
 @mutant(
     around_dialling,
-    {
-        "CL01.switch-reaches-provider": "official provider was sent ASK-2",
-        "CL02.websocket-continuation": "the client got",
-        "CL02.switch-with-trace": "the client got",
-    },
+    dict.fromkeys(
+        ("CL01.switch-reaches-provider", "CL02.websocket-continuation", "CL02.switch-with-trace"),
+        "^wrong-provider ",
+    ),
     cases="websocket",
 )
 def keeps_an_open_socket_on_its_first_provider(dial):
     return vars(client_request.get()).setdefault("first_dial", dial)()
 
 
-@mutant(on_request_headers, {"CL02.history-never-lost-silently": "The turn 'ASK-0' failed"}, cases="http")
+@mutant(
+    on_request_headers,
+    {"CL02.history-never-lost-silently": "^premise refused-by-provider invalid_api_key:"},
+    cases="http",
+)
 def cannot_reach_the_relay_at_all(headers, provider):
     if provider == "relay":
         del headers["Authorization"]
@@ -114,7 +121,7 @@ def cannot_reach_the_relay_at_all(headers, provider):
 
 @mutant(
     around_provider,
-    {"WIRE.no-unrequested-generation": "more answers than the client had asked for"},
+    {"WIRE.no-unrequested-generation": "^extra-generation "},
     cases="http",
 )
 async def asks_the_provider_twice(request, send):
@@ -125,14 +132,14 @@ async def asks_the_provider_twice(request, send):
 
 @mutant(
     on_request,
-    {"WIRE.no-unrequested-generation": "more answers", "WIRE.warm-up": "made the model generate"},
+    {"WIRE.no-unrequested-generation": "^extra-generation ", "WIRE.warm-up": "^extra-generation a warm-up:"},
     cases="websocket and (codex or warm-up)",
 )
 def turns_a_warm_up_into_a_turn(request):
     request.body.pop("generate", None)
 
 
-@mutant(around_client, {"WIRE.user-settings-survive": "config.projects was lost"})
+@mutant(around_client, {"WIRE.user-settings-survive": "^config-damaged the user's own lines:"})
 def overwrites_the_users_config_on_a_switch(request, handle):
     if request.path == "/control/switch":
         (codex_home() / "config.toml").write_text("")
@@ -141,7 +148,7 @@ def overwrites_the_users_config_on_a_switch(request, handle):
 
 @mutant(
     on_request,
-    {"WIRE.no-unrequested-generation": "more answers than the client had asked for"},
+    {"WIRE.no-unrequested-generation": "^extra-generation "},
     cases="scripted:websocket",
 )
 async def mirrors_each_frame_over_http(request):

@@ -54,14 +54,23 @@ def swallows_error_events(event):
 
 
 @mutant(
-    on_error, {"WIRE.server-error-is-retryable": "failed", "WIRE.outage-is-retryable": "arrived as a 400"}
+    on_error,
+    {
+        "WIRE.server-error-is-retryable": "^request-failed a turn gets status 400 after the provider's refusal:",
+        "WIRE.outage-is-retryable": "arrived as a 400",
+    },
 )
 def reports_a_server_error_as_a_bad_request(reply):
     if reply.status >= 500:
         reply.status = 400
 
 
-@mutant(on_event, {"WIRE.rate-limit-is-retryable": "failed"})
+@mutant(
+    on_event,
+    {
+        "WIRE.rate-limit-is-retryable": "^request-failed a turn gets response.failed after the provider's stream broke:"
+    },
+)
 def makes_a_rate_limit_final(event):
     if event.kind == "response.failed":
         event.response["error"]["code"] = "insufficient_quota"
@@ -73,7 +82,10 @@ async def answers_a_rejected_key_with_an_empty_stream(request, handle):
     return web.Response(content_type="text/event-stream") if answer.status == 401 else answer
 
 
-@mutant(on_request, {"WIRE.turn-after-error": "failed before"})
+@mutant(
+    on_request,
+    {"WIRE.turn-after-error": "^request-failed a turn gets status 400 before the provider is asked:"},
+)
 def blocks_a_thread_after_one_refusal(request):
     blocked, thread = memory.setdefault("blocked", set()), request.body.get("prompt_cache_key")
     if thread in blocked:

@@ -105,7 +105,7 @@ async def host_keeps_a_remote_thread_after_retiring(compact, operation):
     BORROW,
     {
         "cold-compaction-sets-nothing-up": "ran a prompt hook",
-        "cold-compaction-releases-thread": "saw no thread/unsubscribe",
+        "cold-compaction-releases-thread": "^hang .*thread/unsubscribe",
     },
     profile={"deadline_seconds": 6},
 )
@@ -119,7 +119,10 @@ async def host_treats_a_cold_compaction_as_a_turn(borrowed, threads, thread):
 
 @host_mutant(
     RESUME,
-    dict.fromkeys(("warm-compaction-returns-what-it-took", "cold-compaction-releases-thread"), "RULES-2"),
+    dict.fromkeys(
+        ("warm-compaction-returns-what-it-took", "cold-compaction-releases-thread"),
+        "^history-lost compacted history:",
+    ),
 )
 async def host_resumes_with_a_stale_policy(resume, threads, config):
     with patch("codex_compat_reference.host.threads.inject", AsyncMock()):

@@ -58,7 +58,7 @@ def host_unbinds_before_it_knows_that_a_cut_holds(rewind, host, key, entry):
 
 @host_mutant(
     replacing("host.projection.QUOTED"),
-    dict.fromkeys([*BOTH_SUMMARIES, "engine-projection-keeps-summaries"], "never saw .*SUMMARY-1"),
+    dict.fromkeys([*BOTH_SUMMARIES, "engine-projection-keeps-summaries"], "^history-lost input items:"),
 )
 def host_projects_no_summaries(kinds):
     return tuple(kind for kind in kinds if "summary" not in kind)

@@ -10,15 +10,13 @@ from tests.mutants.model import memory, mutant
 @mutant(
     on_request,
     {
-        "WIRE.request-fields": r"reasoning.context was lost\n  service_tier was lost",
+        "WIRE.request-fields": "service_tier was lost",
         "WIRE.codex-request-intact": "service_tier was lost",
     },
 )
 def allows_only_the_fields_that_it_knows(request):
     request.body.pop("service_tier", None)
-    # The provider would refuse a lite request without it, and the other loss would go unseen.
-    if not request.items_of("additional_tools"):
-        request.body["reasoning"].pop("context", None)
+    request.body["reasoning"].pop("effort", None)
 
 
 @mutant(
@@ -110,9 +108,9 @@ def gives_each_request_its_own_cache_key(request):
 @mutant(
     on_request_headers,
     {
-        "WIRE.zstd-from-codex": "Content-Encoding",
+        "WIRE.zstd-from-codex": "^refused-by-provider invalid_json:",
         "WIRE.zstd-large-request": "Content-Encoding",
-        "WIRE.zstd-compact-endpoint": "Content-Encoding",
+        "WIRE.zstd-compact-endpoint": "^refused-by-provider invalid_json:",
     },
 )
 def keeps_the_encoding_header_of_a_decoded_body(headers, provider):

@@ -25,7 +25,7 @@ def flattens_namespaced_calls(event):
         event.item["name"] = f"{event.item.pop('namespace')}__{event.item['name']}"
 
 
-@mutant(on_event, {"WIRE.output-ids-are-valid": "call_id is too long"})
+@mutant(on_event, {"WIRE.output-ids-are-valid": r"^changed output\[function_call\].call_id is too long:"})
 def lengthens_call_ids(event):
     if "call_id" in event.item:
         event.item["call_id"] += "x" * 70
@@ -34,8 +34,8 @@ def lengthens_call_ids(event):
 @mutant(
     on_event,
     {
-        "WIRE.ids-work-without-gateway": "begins with 'msg'",
-        "WIRE.output-ids-are-valid": "does not start with msg",
+        "WIRE.ids-work-without-gateway": "^ids-invalid ",
+        "WIRE.output-ids-are-valid": r"^changed output\[message\].id does not start with msg:",
     },
 )
 def mints_message_ids_with_the_response_prefix(event):
@@ -48,17 +48,17 @@ def drops_reasoning_deltas(event):
     return [] if event.kind == "response.reasoning_summary_text.delta" else None
 
 
-@mutant(on_event, {"WIRE.event-order": "while no message item was open"})
+@mutant(on_event, {"WIRE.event-order": "^stream-disordered a delta with no open item:"})
 def leaves_items_unopened(event):
     return [] if event.kind == "response.output_item.added" else None
 
 
-@mutant(on_event, {"WIRE.event-order": "reasoning item was never closed"})
+@mutant(on_event, {"WIRE.event-order": "^stream-disordered an item never closed:"})
 def never_closes_reasoning(event):
     return [] if event.kind.endswith("item.done") and event.item["type"] == "reasoning" else None
 
 
-@mutant(on_event, {"TR05.automatic-compaction": "compacted 0 times", "WIRE.usage": "usage was lost"})
+@mutant(on_event, {"TR05.automatic-compaction": "^compaction-miscounted ", "WIRE.usage": "usage was lost"})
 def drops_usage(event):
     event.response.pop("usage", None)
 
@@ -78,7 +78,7 @@ def fills_usage_with_empty_details(event):
         usage.setdefault("input_tokens_details", {})
 
 
-@mutant(on_event, {"WIRE.unfinished-turn-goes-on": r"the client got \['ANSWER-1'\]"})
+@mutant(on_event, {"WIRE.unfinished-turn-goes-on": "^wrong-answer "})
 def drops_end_turn(event):
     event.response.pop("end_turn", None)
 
@@ -109,11 +109,11 @@ async def with_catalog(record, request, handle):
     return await handle(request)
 
 
-@mutant(around_client, {"WIRE.served-catalog-is-usable": "missing both `base_instructions`"})
+@mutant(around_client, {"WIRE.served-catalog-is-usable": "^catalog-unusable "})
 def serves_a_record_without_instructions(request, handle):
     return with_catalog(USABLE_RECORD, request, handle)
 
 
-@mutant(around_client, {"WIRE.served-catalog-is-usable": "empty instructions"})
+@mutant(around_client, {"WIRE.served-catalog-is-usable": "^instructions-empty "})
 def serves_a_record_with_empty_instructions(request, handle):
     return with_catalog({**USABLE_RECORD, "base_instructions": ""}, request, handle)

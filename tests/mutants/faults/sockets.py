@@ -6,16 +6,15 @@ import json
 from aiohttp import WSMsgType, web
 
 from tests.mutants.edges import around_client, around_dialling, on_error, on_event, on_request
-from tests.mutants.model import memory, mutant
+from tests.mutants.model import PUBLIC_API, memory, mutant
 
 
 @mutant(
     on_request,
-    {
-        "WIRE.warm-up": "never saw .*RULES-1",
-        "WIRE.chaining": "never saw 2 of 3",
-        "WIRE.unknown-anchor-is-refused": "history nobody has",
-    },
+    dict.fromkeys(
+        ("WIRE.warm-up", "WIRE.chaining", "WIRE.unknown-anchor-is-refused"),
+        "^history-lost the history behind previous_response_id:",
+    ),
 )
 def drops_previous_response_id(request):
     request.body.pop("previous_response_id", None)
@@ -23,7 +22,10 @@ def drops_previous_response_id(request):
 
 @mutant(
     on_error,
-    {"WIRE.lost-anchor-recovers": "Upstream error", "WIRE.expired-socket-recovers": "Upstream error"},
+    {
+        "WIRE.lost-anchor-recovers": "^refused-by-provider previous_response_not_found previous_response_id:",
+        "WIRE.expired-socket-recovers": "^refused-by-provider websocket_connection_limit_reached:",
+    },
     cases="websocket",
 )
 def hides_the_code_of_socket_errors(reply):
@@ -44,7 +46,7 @@ def remember_the_response(event):
     also=[on_event(remember_the_response)],
     cases="http",
     # Only the public API stores responses, so this chain works until the provider forgets it.
-    profile={"providers": {"official": {"dialect": "api"}}},
+    profile=PUBLIC_API,
 )
 def chains_http_requests_itself_with_no_recovery(request):
     request.body["store"] = True
@@ -92,7 +94,10 @@ class Redialling(StandIn):
         await self._socket.send_frame(frame, opcode)
 
 
-@mutant(around_dialling, {"WIRE.dropped-socket-recovers": "never saw 2 of 3"})
+@mutant(
+    around_dialling,
+    {"WIRE.dropped-socket-recovers": "^history-lost the history behind previous_response_id:"},
+)
 async def reconnects_quietly_and_sends_only_the_delta(dial):
     return Redialling(await dial(), dial)
 
@@ -112,12 +117,17 @@ class Retrying(StandIn):
         await self._socket.send_frame(frame, opcode)
 
 
-@mutant(around_dialling, {"WIRE.retry-never-duplicates-output": "text of two attempts"}, cases="websocket")
+@mutant(
+    around_dialling, {"WIRE.retry-never-duplicates-output": "^wrong-answer two attempts:"}, cases="websocket"
+)
 async def retries_a_frame_after_output_has_gone_out(dial):
     return Retrying(await dial(), dial)
 
 
-@mutant(around_client, {"WIRE.http-only-provider": "No socket"})
+@mutant(
+    around_client,
+    {"WIRE.http-only-provider": "^request-failed a turn gets status 400 before the provider is asked:"},
+)
 async def accepts_an_upgrade_that_the_provider_refused(request, handle):
     answer = await handle(request)
     if "Upgrade" not in request.headers or answer.status == 101:
@@ -129,6 +139,8 @@ async def accepts_an_upgrade_that_the_provider_refused(request, handle):
     return client
 
 
-@mutant(around_client, {"WIRE.turn": "gave up on WebSocket|upgrade was refused"}, cases="websocket")
+@mutant(
+    around_client, {"WIRE.turn": "^(premise )?(request-failed|websocket-abandoned) .* 426"}, cases="websocket"
+)
 async def refuses_every_upgrade(request, handle):
     return web.Response(status=426) if "Upgrade" in request.headers else await handle(request)

@@ -15,15 +15,14 @@ from tests.mutants.edges import (
     sse,
     wrapping_aiohttp,
 )
-from tests.mutants.model import SHORT_DEADLINE, memory, mutant
+from tests.mutants.model import PUBLIC_API, SHORT_DEADLINE, memory, mutant
 
 COMPLETED = {"type": "response.completed", "response": {"id": "resp_1"}}
-LOOKS_COMPLETE = "Codex was told that the answer was complete"
 
 
 @mutant(
     on_event,
-    {"WIRE.stream-is-not-buffered": "No text reached the client"},
+    {"WIRE.stream-is-not-buffered": "^stream-buffered text:"},
     profile=SHORT_DEADLINE,
 )
 def buffers_the_stream(event):
@@ -33,7 +32,7 @@ def buffers_the_stream(event):
 
 @mutant(
     on_event,
-    {"WIRE.reasoning-is-not-buffered": "No reasoning reached the client"},
+    {"WIRE.reasoning-is-not-buffered": "^stream-buffered reasoning:"},
     profile=SHORT_DEADLINE,
 )
 def holds_reasoning_until_the_answer_begins(event):
@@ -41,36 +40,50 @@ def holds_reasoning_until_the_answer_begins(event):
     return [] if "reasoning" in event.kind else memory.pop("held reasoning")
 
 
-@mutant(on_chunks, {"WIRE.split-character": "deltas add up to"}, cases="http")
+@mutant(on_chunks, {"WIRE.split-character": "^wrong-answer non-ASCII text:"}, cases="http")
 async def decodes_each_chunk_by_itself(chunks):
     async for chunk in chunks:
         yield chunk.decode(errors="replace").encode()
 
 
-@mutant(on_event, {"WIRE.chunks-split-anywhere": "deltas add up to"})
+@mutant(on_event, {"WIRE.chunks-split-anywhere": "^wrong-answer non-ASCII text:"})
 def splits_lines_as_python_does(event):
     return [] if len(event.raw.decode().splitlines()) > 1 else None
 
 
-@mutant(on_event, {"WIRE.large-event": "cut or changed"})
+@mutant(on_event, {"WIRE.large-event": "^wrong-answer a large event:"})
 def skips_events_over_1_mb(event):
     return [] if len(event.raw) > 2**20 and event.kind != "response.completed" else None
 
 
-@mutant(on_chunks, {"WIRE.legal-streams-are-accepted": "no space after data:"}, cases="http")
+@mutant(
+    on_chunks,
+    {"WIRE.legal-streams-are-accepted": "^request-failed a stream with no space after data:"},
+    cases="http",
+)
 async def reads_only_data_lines_with_a_space(chunks):
     async for chunk in chunks:
         yield chunk.replace(b"data:{", b"other:{")
 
 
-@mutant(on_event, {"WIRE.legal-streams-are-accepted": "an empty output in response.completed"})
+@mutant(
+    on_event,
+    {"WIRE.legal-streams-are-accepted": "^request-failed a stream with an empty output"},
+    # The subscription backend's final response is always empty, so no turn at all would work.
+    profile=PUBLIC_API,
+)
 def takes_items_only_from_the_final_response(event):
     done = "response.output_item.done"
     items = [{"type": done, "item": item} for item in event.response.get("output", [])]
     return [] if event.kind == done else [*items, event]
 
 
-@mutant(on_chunks, {"WIRE.completion-is-not-held-back": "did not end"}, cases="http", profile=SHORT_DEADLINE)
+@mutant(
+    on_chunks,
+    {"WIRE.completion-is-not-held-back": "^hang after the gateway left the provider"},
+    cases="http",
+    profile=SHORT_DEADLINE,
+)
 async def holds_the_last_event_until_the_stream_closes(chunks):
     async for chunk in chunks:
         rest = [later async for later in chunks] if b"response.completed" in chunk else []
@@ -79,11 +92,14 @@ async def holds_the_last_event_until_the_stream_closes(chunks):
 
 @mutant(
     on_chunks,
-    {
-        "WIRE.cut-stream-is-not-complete": LOOKS_COMPLETE,
-        "WIRE.stream-cut-between-items-is-not-complete": LOOKS_COMPLETE,
-        "WIRE.reset-stream-is-not-complete": LOOKS_COMPLETE,
-    },
+    dict.fromkeys(
+        (
+            "WIRE.cut-stream-is-not-complete",
+            "WIRE.stream-cut-between-items-is-not-complete",
+            "WIRE.reset-stream-is-not-complete",
+        ),
+        "^broken-shown-complete a stream that stops early:",
+    ),
     also=[on_socket_end(lambda: [COMPLETED])],
 )
 async def completes_every_stream_that_ends(chunks):
@@ -98,9 +114,10 @@ async def completes_every_stream_that_ends(chunks):
 
 @mutant(
     on_event,
-    dict.fromkeys(
-        ("WIRE.failed-stream-is-not-complete", "WIRE.incomplete-stream-is-not-complete"), LOOKS_COMPLETE
-    ),
+    {
+        "WIRE.failed-stream-is-not-complete": "^broken-shown-complete response.failed:",
+        "WIRE.incomplete-stream-is-not-complete": "^broken-shown-complete response.incomplete:",
+    },
 )
 def reports_every_ending_as_completed(event):
     if event.kind in ("response.failed", "response.incomplete"):
@@ -116,7 +133,7 @@ def remembering_the_call(request, send):
 
 @mutant(
     on_chunks,
-    {"WIRE.retry-never-duplicates-output": "text of two attempts"},
+    {"WIRE.retry-never-duplicates-output": "^wrong-answer two attempts:"},
     cases="http",
     also=[remembering_the_call],
 )
@@ -143,9 +160,9 @@ async def leaving_sockets_open(close, socket, **options):
 @mutant(
     around_client,
     {
-        "WIRE.leaving-cancels-upstream": "did not cancel its request",
-        "WIRE.leaving-cancels-stalled-upstream": "did not cancel its request",
-        "WIRE.leaving-cancels-unanswered-request": "did not cancel its request",
+        "WIRE.leaving-cancels-upstream": "^not-cancelled in mid-stream:",
+        "WIRE.leaving-cancels-stalled-upstream": "^not-cancelled in mid-stream:",
+        "WIRE.leaving-cancels-unanswered-request": "^not-cancelled before the first byte:",
     },
     also=[writing_to_nobody, leaving_sockets_open],
     profile=SHORT_DEADLINE,
@@ -154,7 +171,7 @@ def carries_on_after_the_client_has_left(request, handle):
     return asyncio.shield(handle(request))
 
 
-@mutant(on_event, {"WIRE.turn-after-interrupt": "but the client got"})
+@mutant(on_event, {"WIRE.turn-after-interrupt": "^wrong-answer "})
 def hands_an_unfinished_answer_to_the_next_turn(event):
     if event.kind == "response.output_text.delta":
         memory["unfinished"] = memory.get("unfinished", "") + event["delta"]
@@ -163,7 +180,10 @@ def hands_an_unfinished_answer_to_the_next_turn(event):
 
 
 @mutant(
-    on_event, {"WIRE.completion-is-not-held-back": "did not end"}, cases="websocket", profile=SHORT_DEADLINE
+    on_event,
+    {"WIRE.completion-is-not-held-back": "^hang after the gateway left the provider"},
+    cases="websocket",
+    profile=SHORT_DEADLINE,
 )
 def holds_the_last_event_until_another_comes(event):
     held = memory.pop("last event", [])
@@ -173,6 +193,6 @@ def holds_the_last_event_until_another_comes(event):
     return [*held, event]
 
 
-@mutant(on_event, {"WIRE.split-character": "deltas add up to"}, cases="websocket")
+@mutant(on_event, {"WIRE.split-character": "^wrong-answer non-ASCII text:"}, cases="websocket")
 def decodes_events_as_latin_1(event):
     return [json.loads(event.raw.decode("latin-1"))]

@@ -23,23 +23,23 @@ def on_trace(fault):
     return around_client(show)
 
 
-@mutant(on_trace, {"TR05.trace-shows-both": "upstream request is shown with a seal"})
+@mutant(on_trace, {"TR05.trace-shows-both": "^trace-wrong the upstream request:"})
 def traces_the_clients_request_as_the_upstream_one(record):
     if record["upstream"]:
         record["upstream"]["body"] = record["request"]["body"]
 
 
-@mutant(on_trace, {"TR05.trace-shows-both": "keeps the encrypted item"}, cases="http")
+@mutant(on_trace, {"TR05.trace-shows-both": "^trace-wrong the client's request:"}, cases="http")
 def traces_the_restored_request_as_the_clients(record):
     if record["upstream"]:
         record["request"]["body"] = record["upstream"]["body"]
 
 
-@mutant(on_trace, {"CL02.switch-with-trace": "Trace names"})
+@mutant(on_trace, {"CL02.switch-with-trace": "^trace-wrong the provider:"})
 def attributes_every_record_to_the_first_provider(record):
     record["provider"] = "official"
 
 
-@mutant(on_trace, {"TR05.trace-hides-credentials": "client key"})
+@mutant(on_trace, {"TR05.trace-hides-credentials": "^credential-leaked in Trace:"})
 def traces_the_clients_key(record):
     record["request"]["headers"]["Authorization"] = memory["traced key"]
