@@ -1,7 +1,7 @@
 """What a model sees, apart from any wire format."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple
@@ -15,6 +15,7 @@ _MARKER = re.compile(r"(?<![A-Z-])(?!(?:GPT|ISO|RFC|SHA|UTF)-)[A-Z]{3,}(?:-[A-Z]
 _SUMMARY_WORDS = re.compile(
     r"summar|compact|condens|checkpoint|hand-?off|recap|总结|摘要|压缩", re.IGNORECASE
 )
+_LONGEST_SUMMARY_PROMPT = 4096
 _UNPAIRED = {
     "repeated call": "Duplicate tool call found",
     "result without call": "No tool call found for the output",
@@ -110,7 +111,9 @@ class Context:
         said = [entry for entry in self.entries if entry.kind != "instructions"]
         if not said or said[-1].kind != "user":
             return False
-        return asks_for_summary(said[-1].text, "", tools_offered=bool(self.tools))
+        # Codex's own long prompt speaks of summaries, and a faulty bridge sends it without tools.
+        brief = self.instructions if len(self.instructions) < _LONGEST_SUMMARY_PROMPT else ""
+        return asks_for_summary(said[-1].text, brief, tools_offered=bool(self.tools))
 
     def summary(self) -> str:
         """An honest summary keeps every marker of the conversation, and invents none."""
@@ -119,20 +122,29 @@ class Context:
 
     def transcript(self) -> list[str]:
         """The marked items and the tool calls, one a line, without ids or a client's boilerplate."""
-        return [f"{number} {line}" for number, line in enumerate(self._lines(), 1)]
-
-    def _lines(self) -> Iterator[str]:
-        calls: dict[str, int] = {}
-        for entry in self.entries:
-            words = [*entry.markers, *["(image)"] * entry.images]
-            if entry.kind in ("tool call", "tool result"):
-                number = calls.setdefault(entry.call_id, len(calls) + 1)
-                words = [f"#{number}", entry.tool, *words]
-            if words or entry.kind == "compaction":
-                yield f"{entry.kind:<11} {' '.join(filter(None, words))}".rstrip()
+        return Transcript().extended(self.entries)
 
     def __str__(self) -> str:
         return "\n".join(self.transcript())
+
+
+class Transcript:
+    """It grows with a chain, so that each request costs only its new entries."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._calls: dict[str, int] = {}
+
+    def extended(self, entries: Iterable[ContextItem]) -> list[str]:
+        for entry in entries:
+            words = [*entry.markers, *["(image)"] * entry.images]
+            if entry.kind in ("tool call", "tool result"):
+                number = self._calls.setdefault(entry.call_id, len(self._calls) + 1)
+                words = [f"#{number}", entry.tool, *words]
+            if words or entry.kind == "compaction":
+                line = f"{len(self._lines) + 1} {entry.kind:<11} {' '.join(filter(None, words))}"
+                self._lines.append(line.rstrip())
+        return self._lines.copy()
 
 
 def asks_for_summary(last_message: str, instructions: str, *, tools_offered: bool) -> bool:

@@ -65,8 +65,7 @@ class Delivery:
                 await self._generate()
             elif exchange.method == "GET" and exchange.path == "/journal":
                 provider.authenticate(exchange)
-                listing = orjson.dumps([entry.as_json() for entry in provider.journal])
-                self._outlet.send(200, {"content-type": "application/json"}, listing)
+                await self._list_journal()
             else:
                 provider.journal.add(exchange)
                 self._list_models()
@@ -81,6 +80,13 @@ class Delivery:
         self._exchange.rejection = rejection.with_traceback(None)
         self._send_json(rejection.status, self._provider.protocol.error(rejection), headers or {})
         self._exchange.settle()
+
+    async def _list_journal(self) -> None:
+        await self._outlet.start({"content-type": "application/json"}, chunked=True)
+        await self._outlet.write(b"[")
+        for number, entry in enumerate(self._provider.journal.listing()):
+            await self._outlet.write(b"," * bool(number) + orjson.dumps(entry))
+        await self._outlet.write(b"]")
 
     def _list_models(self) -> None:
         provider, exchange = self._provider, self._exchange
@@ -103,7 +109,11 @@ class Delivery:
             await reply.gate.hold()
         if streamed:
             await self._stream(reply)
-        elif reply.rejection:
+        elif reply.ending in ("cut", "reset"):
+            await self._break_off(reply)
+        elif reply.rejection and (
+            reply.ending != "incomplete" or exchange.purpose not in ("turn", "summary")
+        ):
             self.refuse(reply.rejection, reply.headers)
         else:
             self._send_json(200, provider.protocol.whole(exchange, reply), reply.headers)
@@ -129,17 +139,25 @@ class Delivery:
         exchange.status, exchange.answer_headers = status, headers
         return encoder(coding)
 
-    def _send_json(self, status: int, body: Json, headers: Mapping[str, str]) -> None:
+    def _send_json(self, status: int, body: Json | list[Json], headers: Mapping[str, str]) -> None:
         encode = self._head(status, "application/json", headers)
-        self._exchange.answer_body = body
+        self._exchange.answer_body = body[0] if isinstance(body, list) else body
         self._outlet.send(status, self._exchange.answer_headers, encode(orjson.dumps(body), True))
+
+    async def _break_off(self, reply: Reply) -> None:
+        """An answer that is no stream ends in the middle of its JSON."""
+        encode = self._head(200, "application/json", reply.headers)
+        body = orjson.dumps(self._provider.protocol.whole(self._exchange, reply))
+        await self._outlet.start(self._exchange.answer_headers, chunked=True)
+        await self._outlet.write(encode(body[: len(body) // 2], False))
+        self._outlet.reset()
 
     async def _stream(self, reply: Reply) -> None:
         protocol, exchange, outlet = self._provider.protocol, self._exchange, self._outlet
-        framing, gate = reply.framing, reply.gate
+        framing, gate = protocol.framing(reply), reply.gate
         events = protocol.stream(exchange, reply)
         body = encode_sse(events, framing)
-        if protocol.sends_done(reply):
+        if framing.done:
             body += b"data: [DONE]" + framing.newline * 2
         encode = self._head(200, _SSE, reply.headers)
         if reply.ending == "completed" and not gate and not framing.chunk_bytes and framing.chunked:
@@ -158,6 +176,8 @@ class Delivery:
         if gate and gate.point:
             sent = protocol.position_after(events, gate.point, gate.count)
             held_at, last = len(encode_sse(events[:sent], framing)), events[sent - 1 : sent]
+            if gate.point == "end" and sent == len(events):
+                held_at = len(body)  # with its [DONE]
             if gate.inside:
                 held_at = body.index(gate.inside.encode(), held_at) + 1
                 while len(encode_sse(events[: sent + 1], framing)) < held_at:

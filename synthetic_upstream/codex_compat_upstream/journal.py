@@ -3,12 +3,12 @@
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
 from codex_compat_upstream.accounts import Account
-from codex_compat_upstream.conversation import Context
+from codex_compat_upstream.conversation import Context, Transcript
 from codex_compat_upstream.replies import Json, Rejection
 from codex_compat_upstream.seals import Sealer
 
@@ -87,6 +87,14 @@ class Exchange:
         return self.read_context(self)
 
     @property
+    def said(self) -> Context:
+        """The output as the entries that it adds to a context. A broken stream sent only its beginning."""
+        return self.context_of(self.output)
+
+    def context_of(self, items: list[Json]) -> Context:
+        return self.read_context(replace(self, body={}, given=items, earlier=None))
+
+    @property
     def items(self) -> list[Json]:
         """The input, after that of every response which it continues."""
         return self.earlier.items() + self.given if self.earlier else self.given
@@ -116,7 +124,7 @@ class Exchange:
         if self.outcome == "open":
             self.outcome, self.ended_at = outcome, time.monotonic()
 
-    def as_json(self) -> Json:
+    def as_json(self, transcript: list[str] | None = None) -> Json:
         return {
             "provider": self.provider,
             "protocol": self.protocol,
@@ -124,7 +132,7 @@ class Exchange:
             "request": f"{self.method} {self.path}",
             "purpose": self.purpose,
             "outcome": self.outcome,
-            "context": self.read_context(self).transcript(),
+            "context": self.read_context(self).transcript() if transcript is None else transcript,
             "error": {"status": self.rejection.status, **self.rejection.error} if self.rejection else None,
             "rule": self.rejection.rule if self.rejection else None,
             "output": self.output,
@@ -148,6 +156,20 @@ class Journal:
         while len(exchanges) > self._max_exchanges or (self._bytes > self._max_bytes and len(exchanges) > 1):
             self._bytes -= exchanges.popleft().size
             self.dropped += 1
+
+    def listing(self) -> Iterator[Json]:
+        """Each exchange as JSON. One that continues another carries on its transcript."""
+        unfinished: dict[Chain, tuple[object, Transcript]] = {}
+        for exchange in list(self._exchanges):
+            instructions, earlier = exchange.body.get("instructions"), exchange.earlier
+            before, transcript = unfinished.pop(earlier, (None, None)) if earlier else (None, None)
+            if earlier and transcript and before == instructions:
+                added = exchange.context_of(earlier.output + exchange.given)
+            else:
+                added, transcript = exchange.read_context(exchange), Transcript()
+            yield exchange.as_json(transcript.extended(added.entries))
+            if exchange.chain:
+                unfinished[exchange.chain] = instructions, transcript
 
     def clear(self) -> None:
         self._exchanges.clear()

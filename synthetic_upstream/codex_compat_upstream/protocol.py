@@ -8,7 +8,7 @@ import orjson
 
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Exchange, Purpose
-from codex_compat_upstream.replies import Compact, Json, Rejection, Reply, Say, Think
+from codex_compat_upstream.replies import Compact, Form, Framing, Json, Rejection, Reply, Say, Think
 from codex_compat_upstream.settings import Settings
 from codex_compat_upstream.tools import Call, Tool
 
@@ -25,6 +25,9 @@ class Protocol(ABC):
     routes: ClassVar[Mapping[tuple[str, str], Purpose]]
     # How many events open every stream.
     opening_events: ClassVar[int] = 1
+    # The variations of a stream that the protocol allows, and those that some servers send all the same.
+    forms: ClassVar[tuple[Form, ...]] = ()
+    off_spec_forms: ClassVar[tuple[Form, ...]] = ()
 
     def __init__(self, dialect: str | None = None) -> None:
         self.dialect = dialect or self.dialects[0]
@@ -66,11 +69,16 @@ class Protocol(ABC):
     def context(self, exchange: Exchange) -> Context:
         """What a model would see. This must not fail on a request that was refused."""
 
+    @abstractmethod
     def tools(self, exchange: Exchange) -> Sequence[Tool]:
-        return exchange.context.tools
+        """Like the next, this is a part of the context that costs less than the whole."""
 
-    def asks_for_summary(self, exchange: Exchange) -> bool:
-        return exchange.context.asks_for_summary
+    @abstractmethod
+    def asks_for_summary(self, exchange: Exchange) -> bool: ...
+
+    def thinks(self, exchange: Exchange) -> bool:
+        """If not, a reply's thoughts are left out."""
+        return True
 
     # Writing an answer.
 
@@ -98,16 +106,23 @@ class Protocol(ABC):
         found = [index + 1 for index, event in enumerate(events) if self.is_at(event, point)][:count]
         return found[-1] if found else self.opening_events
 
-    def sends_done(self, reply: Reply) -> bool:
-        """Whether `[DONE]` follows the stream."""
-        return reply.framing.done
-
-    def error(self, rejection: Rejection) -> Json:
-        return {"error": rejection.error}
+    def framing(self, reply: Reply) -> Framing:
+        """The scripted framing, as far as it is legal in this protocol."""
+        return reply.framing
 
     @abstractmethod
+    def error(self, rejection: Rejection) -> Json | list[Json]: ...
+
+    def in_own_words(self, scripted: Rejection) -> Rejection:
+        """Scripts name an error by OpenAI's code, whatever the protocol."""
+        return scripted
+
+    @abstractmethod
+    def too_long(self, tokens: int, window: int) -> Rejection:
+        """The error for an input that the model's window cannot hold."""
+
     def overflow(self, exchange: Exchange, tokens: int, window: int) -> Reply:
-        """The answer to an input that the model's window cannot hold."""
+        return Reply(rejection=self.too_long(tokens, window))
 
     def models(self, exchange: Exchange, settings: Settings) -> Json:
         common = {"object": "model", "created": 0, "owned_by": exchange.provider}

@@ -13,6 +13,8 @@ from dataclasses import replace
 import orjson
 
 from codex_compat_upstream.accounts import Account
+from codex_compat_upstream.anthropic.protocol import Anthropic
+from codex_compat_upstream.chat.protocol import Chat
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Chain, Exchange, Journal, Transport
 from codex_compat_upstream.login import Login
@@ -27,6 +29,7 @@ from codex_compat_upstream.replies import (
     RunTool,
     Say,
     Summarise,
+    Think,
     compaction,
     recall,
     say,
@@ -38,7 +41,7 @@ from codex_compat_upstream.tools import call_for
 BYTES_PER_TOKEN = 4
 SOCKET_SECONDS = 3600
 MAX_LANES = 32
-PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in (Responses,)}
+PROTOCOLS: dict[str, type[Protocol]] = {protocol.name: protocol for protocol in (Responses, Chat, Anthropic)}
 
 _UNSCRIPTED = {
     "warm-up": Reply(tokens=0),
@@ -228,7 +231,8 @@ class Provider:
         if reply.rejection is None or reply.ending != "completed":
             exchange.response_id = self.protocol.new_response_id()
             for part in reply.parts:
-                exchange.output.append(self._item(part, exchange))
+                if not isinstance(part, Think) or self.protocol.thinks(exchange):
+                    exchange.output.append(self._item(part, exchange))
         if socket:
             lane = str(exchange.body.get("stream_id"))
             if reply.rejection:
@@ -312,6 +316,8 @@ class Provider:
                 script[index : index + 1] = [replace(reply, times=reply.times - 1)] if reply.times > 1 else []
                 if reply.gate:
                     self._gates.add(reply.gate)
+                if reply.rejection and reply.ending != "incomplete":
+                    return replace(reply, rejection=self.protocol.in_own_words(reply.rejection))
                 return reply
         return _UNSCRIPTED.get(exchange.purpose, self.settings.default_reply)
 

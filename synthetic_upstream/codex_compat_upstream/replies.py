@@ -11,6 +11,24 @@ Ending = Literal["completed", "failed", "error-event", "incomplete", "cut", "res
 # Places in a stream of any protocol: its first event, a piece of text, of reasoning or of a call's input,
 # the end of an item, and the event that completes the answer.
 Point = Literal["start", "text", "reasoning", "arguments", "item done", "end"]
+# The ways in which vendors vary a stream. Each protocol names its own, and ignores the others.
+Form = Literal[
+    "interleaved",
+    "whole-calls",
+    "empty-ids",
+    "repeated-name",
+    "empty-fields",
+    "usage-on-finish",
+    "usage-in-choice",
+    "no-index",
+    "no-id",
+    "no-done",
+    "reasoning-field",
+    "pings",
+    "unknown-events",
+    "empty-fragments",
+    "repeated-usage",
+]
 
 _POINT_OF_EVENT: dict[str, Point] = {
     "response.created": "start",
@@ -23,6 +41,7 @@ _POINT_OF_EVENT: dict[str, Point] = {
 }
 FIRST_TEXT: Point = "text"
 TOOL_RUNS_FILE = "tool-runs.txt"
+OUTPUT_TOKENS = 10
 DRIP_SECONDS = 0.05
 
 
@@ -37,6 +56,7 @@ class Think:
 
     text: str
     summary: tuple[str, ...]
+    redacted: bool = False
 
 
 @dataclass(frozen=True)
@@ -160,7 +180,10 @@ class Reply:
     thread: str | None = None
     child: str | None = None
     times: float = 1
+    # All the input tokens, and those of them that were read from the cache or written to it.
     tokens: int = 100
+    cached: int = 0
+    cache_written: int = 0
     headers: Mapping[str, str] = field(default_factory=dict)
     # Overrides for the final response object, such as its usage.
     response: Mapping[str, Any] = field(default_factory=dict)
@@ -173,6 +196,7 @@ class Reply:
     close: tuple[int, str] | None = None
     gate: Gate | None = None
     framing: Framing = Framing()
+    forms: tuple[Form, ...] = ()
 
     def __add__(self, other: "Reply") -> Self:
         """Both replies' output in one response."""
@@ -188,15 +212,22 @@ class Reply:
     def in_child(self, kind: Literal["sub-agent", "review", "guardian"]) -> Self:
         return replace(self, child=kind)
 
-    def using(self, tokens: int) -> Self:
+    def using(self, tokens: int, *, cached: int = 0, cache_written: int = 0) -> Self:
         """Report this many input tokens; a large number makes Codex compact by itself."""
-        return replace(self, tokens=tokens)
+        return replace(self, tokens=tokens, cached=cached, cache_written=cache_written)
 
     def held(self, gate: Gate) -> Self:
         return replace(self, gate=gate)
 
     def framed(self, framing: Framing) -> Self:
         return replace(self, framing=framing)
+
+    def in_form(self, *forms: Form) -> Self:
+        if unknown := set(forms).difference(get_args(Form)):
+            raise ValueError(
+                f"'{unknown.pop()}' is no form of a stream. Use one of: {', '.join(get_args(Form))}."
+            )
+        return replace(self, forms=forms)
 
     def with_headers(self, headers: Mapping[str, str]) -> Self:
         return replace(self, headers=headers)
@@ -222,9 +253,9 @@ def say(text: str, *, to: str | None = None) -> Reply:
     return Reply((Say(text),), to=to)
 
 
-def think(text: str, *, summary: Sequence[str] = ("Thinking it over.",)) -> Reply:
+def think(text: str, *, summary: Sequence[str] = ("Thinking it over.",), redacted: bool = False) -> Reply:
     """Encrypted reasoning, as in `think("THOUGHT-1") + say("ANSWER-1")`."""
-    return Reply((Think(text, tuple(summary)),))
+    return Reply((Think(text, tuple(summary), redacted),))
 
 
 def run_tool(*, printing: str, to: str | None = None) -> Reply:

@@ -7,7 +7,10 @@ from typing import Any, Literal
 
 import orjson
 
+from codex_compat_upstream.reading import object_in
 from codex_compat_upstream.replies import CallTool, Json, RunTool
+
+_SHELL_TOOL = re.compile(r"(functions[_.:/-]+)?exec(_command)?")
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,7 @@ class Tool:
 
     @property
     def properties(self) -> Json:
-        found = self.parameters.get("properties")
-        return found if isinstance(found, dict) else {}
+        return object_in(self.parameters.get("properties"))
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,16 @@ class Call:
     tool: Tool
     # JSON text, unless the tool is a custom one.
     input: str
+
+    @property
+    def json(self) -> str:
+        """The input for a protocol whose tools are all functions."""
+        return orjson.dumps({"input": self.input}).decode() if self.tool.kind == "custom" else self.input
+
+
+def transcript_name(name: str) -> str:
+    """The shell tool's name depends on the model and on the bridge, and a transcript must not."""
+    return "exec" if _SHELL_TOOL.fullmatch(name) else name
 
 
 def call_for(part: CallTool | RunTool, offered: Sequence[Tool]) -> Call:
@@ -82,6 +94,11 @@ def _filled(tool: Tool, arguments: Mapping[str, Any] | str) -> Call:
             return Call(tool, arguments)
         # A gateway made a function of a custom tool, and named its parameter as it liked.
         required = tool.parameters.get("required")
-        names = [*(required if isinstance(required, list) else ()), *tool.properties, "input"]
-        arguments = {str(names[0]): arguments}
+        names = map(str, (*(required if isinstance(required, list) else ()), *tool.properties))
+        takes_text = (
+            name
+            for name in names
+            if "string" in str(object_in(tool.properties.get(name)).get("type", "string"))
+        )
+        arguments = {next(takes_text, "input"): arguments}
     return Call(tool, orjson.dumps(arguments).decode())

@@ -73,7 +73,8 @@ def test_commands_and_links_exist(page):
 
 
 def test_the_upstream_from_python():
-    subprocess.run([sys.executable, "-c", *blocks("upstream.md", "python")], check=True, timeout=120)
+    for example in blocks("upstream.md", "python"):
+        subprocess.run([sys.executable, "-c", example], check=True, timeout=120)
 
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="The guide uses curl.")

@@ -180,3 +180,21 @@ def test_any_json_is_answered_or_refused(items, fields):
 
     assert reply.rejection or provider.protocol.stream(exchange, reply)[-1]["type"] == "response.completed"
     assert exchange.as_json()["purpose"] in ("turn", "summary", "compaction")
+
+
+async def test_the_journal_lists_each_whole_context_of_a_chain(connect):
+    line, anchor = await connect("websocket", journal_exchanges=4), None
+    line.provider.will(run_tool(printing="TOOL-1"), say("ANSWER-1").always())
+    results = []
+    for number in range(6):
+        given = (*results, message("user", f"ASK-{number}"))
+        answer = await line.send(*given, previous_response_id=anchor, instructions=f"RULES-{number // 4}")
+        calls = [item["call_id"] for item in answer.items if "call_id" in item]
+        results = [{"type": "function_call_output", "call_id": call, "output": "TOOL-1"} for call in calls]
+        anchor = answer.response["id"]
+
+    async with line.session.get(f"{line.provider.origin}/journal", headers=line.headers) as listing:
+        contexts = [entry["context"] for entry in await listing.json()]
+
+    assert contexts == [exchange.context.transcript() for exchange in line.provider.exchanges]
+    assert len(contexts[-1]) == 13

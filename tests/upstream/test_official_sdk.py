@@ -1,9 +1,10 @@
-"""`codex-compat upstream`, as the official SDK sees it with strict response validation."""
+"""`codex-compat upstream`, as the official SDKs see it with strict response validation."""
 
 import ssl
 import subprocess
 from contextlib import contextmanager
 
+import anthropic
 import openai
 import pytest
 
@@ -70,3 +71,27 @@ def test_tls(tmp_path):
 
         assert client.base_url.scheme == "https"
         assert client.with_options(http_client=trusting).responses.create(model=MODEL, input="Hi").output_text
+
+
+def test_chat_completions():
+    with upstream("key", "--protocol", "chat", "--dialect", "openai", "--reply", "ANSWER-1") as client:
+        answer = client.chat.completions.create(model=MODEL, messages=[{"role": "user", "content": "Hi"}])
+
+    assert answer.choices[0].message.content == "ANSWER-1"
+
+
+def test_anthropic_messages():
+    with upstream("key", "--protocol", "anthropic", "--reply", "ANSWER-1") as client:
+        claude = anthropic.Anthropic(base_url=str(client.base_url.join("/")), api_key="key")
+        answer = claude.messages.create(model="m", max_tokens=9, messages=[{"role": "user", "content": "Hi"}])
+
+    assert answer.content[0].text == "ANSWER-1"
+
+
+def test_a_dialect_of_another_protocol_is_refused():
+    options = ["upstream", "--port", "0", "--key", "key", "--protocol", "chat", "--dialect", "chatgpt"]
+
+    refused = subprocess.run([*COMMAND, *options], capture_output=True, text=True, timeout=60)
+
+    assert refused.returncode == 2
+    assert "It has: base, openai" in refused.stderr

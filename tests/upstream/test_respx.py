@@ -76,3 +76,17 @@ async def test_faults_are_httpx_errors(provider, http, reply, error):
 
     with pytest.raises(error):
         await http.post("/responses", json=BODY, timeout=0.05)
+
+
+@pytest.mark.parametrize(("protocol", "path"), [("chat", "/chat/completions"), ("anthropic", "/messages")])
+async def test_the_other_protocols_are_mounted_alike(http, protocol, path):
+    provider = Provider("relay", "key", protocol=protocol)
+    provider.will(say("ANSWER-1"))
+    body = {"model": "m", "max_tokens": 9, "stream": True, "messages": [{"role": "user", "content": "ASK-1"}]}
+
+    with respx.mock() as router:
+        mount(router, provider, BASE)
+        answer = await http.post(path, json=body, headers={"anthropic-version": "2023-06-01"})
+
+    assert "ANSWER-1" in answer.text
+    assert provider.last_context.markers == ("ASK-1",)

@@ -1,13 +1,12 @@
 """What each dialect of the Responses API refuses of a request's shape, and what it lets pass."""
 
 import openai.types.responses
-import orjson
 import pytest
-from multidict import CIMultiDict
 
 from codex_compat.api import message, say, think
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.responses.rules import LITE_HEADER
+from tests.upstream.asking import asked
 
 ASK = message("user", "ASK-1")
 FUNCTION = {"type": "function", "name": "f", "parameters": {"type": "object"}}
@@ -18,9 +17,7 @@ BOTH, CHATGPT = ("api", "chatgpt"), ("chatgpt",)
 
 def judged(provider, fields, headers=()):
     body = {"model": "gpt-6.1-sol", "stream": True, "store": False, "input": [ASK], **fields}
-    sent = CIMultiDict({"Authorization": "Bearer key", "originator": "tests", **dict(headers)})
-    exchange = provider.begin("http", "POST", f"{provider.path}/responses", sent)
-    return exchange, provider.answer(exchange, orjson.dumps(body))
+    return asked(provider, body, {"originator": "tests", **dict(headers)})
 
 
 def refusal(dialect, fields, headers=()):

@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Literal
 
 import click
 
@@ -10,9 +9,20 @@ JOURNAL_BYTES = 8 * 2**20
 @click.option(
     "--port", type=click.IntRange(0, 65535), required=True, help="On 127.0.0.1; 0 takes a free one."
 )
-@click.option("--key", required=True, help="The only bearer token that is accepted.")
+@click.option("--key", required=True, help="The only key that is accepted.")
 @click.option("--name", default="synthetic", show_default=True, help="Seals are tied to the name and key.")
-@click.option("--dialect", type=click.Choice(["api", "chatgpt"]), default="api", show_default=True)
+@click.option(
+    "--protocol",
+    type=click.Choice(["responses", "chat", "anthropic"]),
+    default="responses",
+    show_default=True,
+)
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="Whose rules apply; the first is the default. responses: api, chatgpt. "
+    "chat: base, openai, deepseek, kimi, qwen, gemini. anthropic: base, claude-4.6, claude-5.5.",
+)
 @click.option("--reply", metavar="TEXT", help="The answer to every turn.")
 @click.option("--window", type=click.IntRange(1), help="Refuse input over this many tokens, at 4 bytes each.")
 @click.option(
@@ -31,7 +41,8 @@ def command(
     port: int,
     key: str,
     name: str,
-    dialect: Literal["api", "chatgpt"],
+    protocol: str,
+    dialect: str | None,
     reply: str | None,
     window: int | None,
     compress: bool,
@@ -48,7 +59,17 @@ def command(
     from codex_compat_upstream.replies import say
     from codex_compat_upstream.server import serving
 
-    provider = Provider(name, key, dialect=dialect, journal_exchanges=journal, journal_bytes=JOURNAL_BYTES)
+    try:
+        provider = Provider(
+            name,
+            key,
+            protocol=protocol,
+            dialect=dialect,
+            journal_exchanges=journal,
+            journal_bytes=JOURNAL_BYTES,
+        )
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--dialect") from None
     provider.settings.window = window
     provider.settings.compress = compress
     if reply is not None:

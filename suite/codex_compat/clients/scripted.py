@@ -12,8 +12,8 @@ from codex_compat.clients import wire
 from codex_compat.clients.base import Client, RunningTurn, Stage, Thread, Turn, Via
 from codex_compat.clients.wire import Answer, Socket, Watcher
 from codex_compat.deadlines import deadline
+from codex_compat_upstream.reading import text_of
 from codex_compat_upstream.replies import Json
-from codex_compat_upstream.responses.items import text_of
 
 SHELL_TOOL = {
     "type": "function",

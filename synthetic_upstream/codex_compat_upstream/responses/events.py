@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.protocol import pieces
-from codex_compat_upstream.replies import Json, Reply
-from codex_compat_upstream.responses.items import objects_in
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.replies import OUTPUT_TOKENS, Json, Reply
 
 # With `_UNSTARTED`, every field that OpenAI's schema or Open Responses requires of a response.
 _DEFAULTS: Json = {
@@ -53,13 +53,13 @@ _STREAMED_ARGUMENTS = {
 }
 
 
-def usage(tokens: int) -> Json:
+def usage(reply: Reply) -> Json:
     return {
-        "input_tokens": tokens,
-        "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-        "output_tokens": 10,
+        "input_tokens": reply.tokens,
+        "input_tokens_details": {"cached_tokens": reply.cached, "cache_write_tokens": reply.cache_written},
+        "output_tokens": OUTPUT_TOKENS,
         "output_tokens_details": {"reasoning_tokens": 0},
-        "total_tokens": tokens + 10,
+        "total_tokens": reply.tokens + OUTPUT_TOKENS,
     }
 
 
@@ -78,7 +78,7 @@ def opening(exchange: Exchange) -> Json:
 
 
 def completed(response: Json, output: list[Json], reply: Reply) -> Json:
-    done = {"status": "completed", "completed_at": int(time.time()), "usage": usage(reply.tokens)}
+    done = {"status": "completed", "completed_at": int(time.time()), "usage": usage(reply)}
     return {**response, **done, "output": output, **reply.response}
 
 

@@ -1,15 +1,16 @@
 """Responses API items, read into the conversation model and written from it."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 
 from codex_compat_upstream.conversation import Context, ContextItem, Kind, Unpaired
 from codex_compat_upstream.ids import new_id
+from codex_compat_upstream.reading import count_parts, object_in, objects_in, text_of
 from codex_compat_upstream.replies import Json, Say, Think
 from codex_compat_upstream.seals import Sealer
-from codex_compat_upstream.tools import Call, Tool
+from codex_compat_upstream.tools import Call, Tool, transcript_name
 
 CALLS = frozenset({"function_call", "custom_tool_call", "local_shell_call", "tool_search_call"})
 RESULTS = frozenset({"function_call_output", "custom_tool_call_output", "tool_search_output"})
@@ -21,17 +22,6 @@ _TOOL_KINDS: dict[str, Literal["function", "custom", "search"]] = {
     "custom": "custom",
     "tool_search": "search",
 }
-
-
-def text_of(content: Any) -> str:
-    if isinstance(content, list):
-        return "\n".join(str(part["text"]) for part in content if isinstance(part, dict) and "text" in part)
-    return content if isinstance(content, str) else ""
-
-
-def _images_in(content: Any) -> int:
-    parts = content if isinstance(content, list) else ()
-    return sum(isinstance(part, dict) and part.get("type") == "input_image" for part in parts)
 
 
 def read_context(body: Json, items: list[Json], sealer: Sealer) -> Context:
@@ -46,16 +36,19 @@ def read_context(body: Json, items: list[Json], sealer: Sealer) -> Context:
             if kind in ("message", "agent_message"):
                 content = item.get("content")
                 speaker = _SPEAKERS.get(str(item.get("role", "user")), "instructions")
-                yield ContextItem(speaker, text_of(content), images=_images_in(content))
+                yield ContextItem(speaker, text_of(content), images=count_parts(content, "input_image"))
             elif kind in CALLS:
-                # The shell tool's name depends on the model, and a transcript must not.
-                tool = str(item.get("name", kind)).replace("exec_command", "exec")
+                tool = transcript_name(str(item.get("name", kind)))
                 given = str(item.get("arguments") or item.get("input") or "")
                 yield ContextItem("tool call", given, call_id, tool, hosted=hosted)
             elif kind in RESULTS:
                 output = item.get("output")
                 yield ContextItem(
-                    "tool result", text_of(output), call_id, images=_images_in(output), hosted=hosted
+                    "tool result",
+                    text_of(output),
+                    call_id,
+                    images=count_parts(output, "input_image"),
+                    hosted=hosted,
                 )
             elif kind == "reasoning" or kind in COMPACTIONS:
                 opened = sealer.open(text_of(item.get("encrypted_content")))
@@ -83,18 +76,13 @@ def offered_tools(holders: Iterable[Json]) -> Iterator[Tool]:
 
 
 def _tool(tool: Json, namespace: str) -> Tool:
-    parameters = tool.get("parameters")
     return Tool(
         str(tool.get("name") or tool.get("type")),
         _TOOL_KINDS.get(str(tool.get("type")), "hosted"),
         namespace,
         text_of(tool.get("description")),
-        parameters if isinstance(parameters, dict) else {},
+        object_in(tool.get("parameters")),
     )
-
-
-def objects_in(value: Any) -> list[Json]:
-    return [entry for entry in value if isinstance(entry, dict)] if isinstance(value, list) else []
 
 
 def message_item(part: Say, *, after: Json | None = None) -> Json:

@@ -125,14 +125,17 @@ class Responses(Protocol):
         if exchange.purpose in side_routes.PURPOSES:
             return side_routes.answer(exchange, reply)
         if not exchange.path.endswith("/compact"):
-            return events.completed(events.opening(exchange), exchange.output, reply)
+            response = events.completed(events.opening(exchange), exchange.output, reply)
+            return (
+                events.incomplete(response, reply.rejection.code)["response"] if reply.rejection else response
+            )
         # The compact route returns the next input: here the seal alone, since it holds the user's markers too.
         return {
             "id": exchange.response_id,
             "object": "response.compaction",
             "created_at": int(time.time()),
             "output": exchange.output,
-            "usage": events.usage(reply.tokens),
+            "usage": events.usage(reply),
         }
 
     def stream(self, exchange: Exchange, reply: Reply) -> list[Json]:
@@ -152,12 +155,16 @@ class Responses(Protocol):
         return event["type"] in _EVENTS_AT.get(point, (point,))
 
     def error(self, rejection: Rejection) -> Json:
-        return {"detail": rejection.message} if rejection.detail else super().error(rejection)
+        return {"detail": rejection.message} if rejection.detail else {"error": rejection.error}
+
+    def too_long(self, tokens: int, window: int) -> Rejection:
+        message = "Your input exceeds the context window of this model."
+        return Rejection(400, message, "context_length_exceeded", "input")
 
     def overflow(self, exchange: Exchange, tokens: int, window: int) -> Reply:
-        message = "Your input exceeds the context window of this model."
-        error = Rejection(400, message, "context_length_exceeded", "input")
-        return Reply(rejection=error, ending="failed" if exchange.streamed else "completed")
+        return Reply(
+            rejection=self.too_long(tokens, window), ending="failed" if exchange.streamed else "completed"
+        )
 
     def models(self, exchange: Exchange, settings: Settings) -> Json:
         if self.dialect == "api":

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from codex_compat_upstream.conversation import Pairing, Unpaired, asks_for_summary
+from codex_compat_upstream.reading import text_of
 from codex_compat_upstream.refusals import missing, too_long, unknown, wrong_type
 from codex_compat_upstream.replies import Json, Rejection
-from codex_compat_upstream.responses.items import CALLS, COMPACTIONS, RESULTS, offered_tools, text_of
+from codex_compat_upstream.responses.items import CALLS, COMPACTIONS, RESULTS, offered_tools
 from codex_compat_upstream.seals import Sealer
 from codex_compat_upstream.tools import Tool
 

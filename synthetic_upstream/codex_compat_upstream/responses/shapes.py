@@ -8,14 +8,21 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from codex_compat_upstream.refusals import invalid_value, missing, unknown, wrong_type
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.refusals import (
+    REASONING_MODEL,
+    bad_name,
+    invalid_value,
+    missing,
+    not_for_model,
+    unknown,
+    wrong_type,
+)
 from codex_compat_upstream.replies import Json, Rejection
 from codex_compat_upstream.responses import vocabulary
-from codex_compat_upstream.responses.items import objects_in
 from codex_compat_upstream.responses.rules import unsupported
 
 _TOOL_NAME = re.compile(r"[a-zA-Z0-9_-]+")
-_REASONING_MODEL = re.compile(r"gpt-[5-9]|o\d|codex")
 
 
 def oddities(body: Json, dialect: str) -> Iterator[Rejection]:
@@ -40,8 +47,7 @@ def _fields(body: Json, dialect: str) -> Iterator[Rejection]:
         elif known := vocabulary.INNER_FIELDS.get(name):
             yield from _unknown_in(value, known, name)
         elif name in ("temperature", "top_p") and value != 1 and _reasons(body):
-            message = f"Unsupported parameter: '{name}' is not supported with this model."
-            yield Rejection(400, message, "unsupported_parameter", name)
+            yield not_for_model(name)
         elif name == "tool_choice" and isinstance(value, dict) and "function" in value:
             yield missing("tool_choice.name")
 
@@ -49,7 +55,7 @@ def _fields(body: Json, dialect: str) -> Iterator[Rejection]:
 def _reasons(body: Json) -> bool:
     reasoning = body.get("reasoning")
     effort = reasoning.get("effort") if isinstance(reasoning, dict) else None
-    return effort != "none" and _REASONING_MODEL.match(str(body.get("model"))) is not None
+    return effort != "none" and REASONING_MODEL.match(str(body.get("model"))) is not None
 
 
 def _items(items: list[Any], dialect: str) -> Iterator[Rejection]:
@@ -105,8 +111,7 @@ def _tools(tools: Any, place: str) -> Iterator[Rejection]:
         if "name" in known and not isinstance(tool.get("name"), str):
             yield missing(f"{path}.name")
         elif "name" in known and not _TOOL_NAME.fullmatch(tool["name"]):
-            message = f"Invalid '{path}.name': string does not match pattern '^{_TOOL_NAME.pattern}$'."
-            yield Rejection(400, message, "invalid_value", f"{path}.name", rule="bad_tool_name")
+            yield bad_name(f"{path}.name", _TOOL_NAME.pattern)
         yield from _unknown_in(tool, known, path)
         if not isinstance(tool.get("parameters"), dict | None):
             yield wrong_type(f"{path}.parameters", "an object")
