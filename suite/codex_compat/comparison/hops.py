@@ -1,0 +1,130 @@
+"""Both hops of one scenario, compared."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from codex_compat.comparison import answers, continuity, errors, heads, requests
+from codex_compat.comparison.crossing import Crossing
+from codex_compat.comparison.issued import Issued
+from codex_compat.comparison.judging import Difference, Judge
+from codex_compat.comparison.pairs import Pair, pair_up
+from codex_compat.comparison.values import parts
+from codex_compat.recording.calls import Call
+from codex_compat.surface.table import is_listed
+from codex_compat_upstream.journal import Exchange
+
+_INTERRUPT = "response.interrupt"
+_OPENAI_HEADERS = ("x-codex-", "x-openai-")
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the comparison must know beside the traffic."""
+
+    base_path: str = "/v1"
+    # The profile has clients send these to the gateway itself.
+    gateway_headers: frozenset[str] = frozenset()
+    # The providers that are the ChatGPT backend.
+    subscriptions: frozenset[str] = frozenset()
+    # All that real Codex sends is for the provider. A scripted client may also talk to the gateway.
+    real_codex: bool = False
+
+
+@dataclass(frozen=True)
+class Hops:
+    calls: Sequence[Call]
+    # What providers got from the gateway, and what they got straight from a client.
+    exchanges: Sequence[Exchange]
+    direct: Sequence[Exchange] = ()
+    setup: Setup = field(default_factory=Setup)
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return pair_up(self.calls, self.exchanges, self.setup.base_path)
+
+    @cached_property
+    def differences(self) -> list[Difference]:
+        """All that are not harmless."""
+        return [difference for judge, crossings in self._legs for difference in judge.differences(crossings)]
+
+    def places(self, *, from_client: bool | None = None) -> set[str]:
+        """Where something was sent, and so put to the test."""
+        legs = (crossings for judge, crossings in self._legs if from_client in (None, judge.from_client))
+        sent = (crossing for crossings in legs for crossing in crossings if crossing.change != "added")
+        return {part.place for crossing in sent for part in parts(crossing)}
+
+    @property
+    def invented(self) -> list[Pair]:
+        """Turns that were answered with no provider asked. A repeated call may be given its first answer."""
+        unfinished = [pair.markers for pair in self.pairs if pair.attempts and not pair.answered]
+        unserved = (pair for pair in self.pairs if pair.call.asks_for_turn and pair.answered and not pair.attempts)
+        return [pair for pair in unserved if pair.markers not in unfinished]
+
+    @cached_property
+    def _legs(self) -> list[tuple[Judge, list[Crossing]]]:
+        """Each request and each answer, with whatever it carried."""
+        issued, last_turns, legs = Issued([*self.exchanges, *self.direct]), dict[str, Pair](), []
+        for pair in self.pairs:
+            if any(exchange.protocol != "responses" for exchange in pair.attempts):
+                continue
+            subscription = any(exchange.provider in self.setup.subscriptions for exchange in pair.attempts)
+            there, back = (Judge(pair.call.transport, way, subscription) for way in (True, False))
+            if not pair.call.asks_model:
+                legs += [(there, list(self._side_request(pair, issued))), (back, list(_side_answer(pair)))]
+            elif pair.attempts:
+                legs += [(there, list(self._request(pair, each, issued))) for each in _compared_attempts(pair)]
+                answer = answers.crossings if pair.answered else errors.crossings
+                legs.append((back, list(answer(pair, pair.attempts[-1]))))
+                if pair.call.asks_for_turn and pair.answered and pair.thread and not pair.anchor_lost:
+                    if before := last_turns.get(pair.thread):
+                        legs.append((there, list(continuity.crossings(before, pair))))
+                    last_turns[pair.thread] = pair
+            issued.learn(pair)
+        return legs
+
+    def _request(self, pair: Pair, exchange: Exchange, issued: Issued) -> Iterator[Crossing]:
+        yield from heads.query(pair, exchange)
+        yield from heads.request_headers(pair, exchange, issued, self._is_for_provider)
+        yield from requests.crossings(pair, exchange, issued)
+        if exchange.transport == "websocket" and exchange is pair.attempts[-1]:
+            for frame in pair.call.frames:
+                arrived = next((each for each in exchange.frames if each.get("type") == frame.get("type")), None)
+                # A gateway may stop the response in another way, or find that it is over.
+                if arrived or frame.get("type") != _INTERRUPT:
+                    yield Crossing(f"frames[{frame.get('type')}]", frame, arrived, whole=True)
+
+    def _side_request(self, pair: Pair, issued: Issued) -> Iterator[Crossing]:
+        call, place = pair.call, _route_place(pair)
+        if call.transport != "http" or not (self.setup.real_codex or is_listed(place)):
+            return
+        # A gateway may serve the route by itself.
+        if not pair.attempts and call.status >= 400:
+            yield Crossing(place, f"{call.method} {pair.route}", f"status {call.status}", "lost")
+        for exchange in pair.attempts[-1:]:
+            yield Crossing(place, call.method, call.method)
+            yield from heads.query(pair, exchange)
+            if exchange.purpose != "models":
+                yield from heads.request_headers(pair, exchange, issued, self._is_for_provider)
+                # A gateway may map the model, as it does for a turn.
+                yield Crossing(f"{place}.body", call.body | {"model": None}, exchange.body | {"model": None})
+
+    def _is_for_provider(self, header: str) -> bool:
+        known = header.startswith(_OPENAI_HEADERS) or is_listed(f"request-headers.{header}")
+        return header not in self.setup.gateway_headers and (known or self.setup.real_codex)
+
+
+def _compared_attempts(pair: Pair) -> list[Exchange]:
+    """A gateway may try again in another form after a refusal. What a model saw always counts."""
+    seen = [each for each in pair.attempts[:-1] if not each.rejection or each.rejection.rule == "scripted"]
+    return [each for each in (*seen, pair.attempts[-1]) if each.body]
+
+
+def _side_answer(pair: Pair) -> Iterator[Crossing]:
+    for exchange in pair.attempts[-1:]:
+        if exchange.purpose != "models" and exchange.status == 200 and pair.call.status:
+            yield Crossing(f"{_route_place(pair)}.answer", exchange.answer_body, pair.call.json or None)
+
+
+def _route_place(pair: Pair) -> str:
+    return f"routes[{pair.call.method} {pair.route}]"
