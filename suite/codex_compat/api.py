@@ -9,6 +9,7 @@ from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.wire import Answer
+from codex_compat.comparison.tool_forms import as_offered
 from codex_compat.errors import Broken, CannotPlay, HarnessError
 from codex_compat.gateways.catalog import Catalog
 from codex_compat.gateways.gateway import Gateway
@@ -18,6 +19,7 @@ from codex_compat.results.failures import Failure, failure
 from codex_compat.runner.declaration import contract
 from codex_compat.scenario.checks import assert_knows, assert_never_saw, expect, premise
 from codex_compat.scenario.scenario import Scenario
+from codex_compat.surface.table import known_errors
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.provider import Provider
@@ -65,6 +67,7 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Turn",
+    "as_offered",
     "as_rollout",
     "assert_knows",
     "assert_never_saw",
@@ -75,6 +78,7 @@ __all__ = [
     "emit",
     "expect",
     "failure",
+    "known_errors",
     "message",
     "premise",
     "recall",

@@ -7,7 +7,7 @@ from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.pairs import Pair
 from codex_compat.recording.events import Answered, object_in
 from codex_compat.recording.sse import Json
-from codex_compat.surface.table import KnownError, table
+from codex_compat.surface.table import KnownError, known_errors
 from codex_compat_upstream.journal import Exchange
 
 STOPS, RETRIES = "an error to stop on", "an error to retry"
@@ -38,7 +38,7 @@ class Reading:
 
     @property
     def known(self) -> KnownError | None:
-        for known in table().errors:
+        for known in known_errors():
             keys = ("code",) if self.status == 200 and known.in_stream else known.keys * (self.status in known.statuses)
             if any(self.error.get(key) == known.name for key in keys):
                 return known

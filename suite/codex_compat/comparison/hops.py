@@ -1,6 +1,6 @@
 """Both hops of one scenario, compared."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -33,10 +33,10 @@ class Setup:
 
 @dataclass(frozen=True)
 class Hops:
-    calls: Sequence[Call]
+    calls: list[Call] = field(default_factory=list)
     # What providers got from the gateway, and what they got straight from a client.
-    exchanges: Sequence[Exchange]
-    direct: Sequence[Exchange] = ()
+    exchanges: list[Exchange] = field(default_factory=list)
+    direct: list[Exchange] = field(default_factory=list)
     setup: Setup = field(default_factory=Setup)
 
     @cached_property
@@ -47,6 +47,10 @@ class Hops:
     def differences(self) -> list[Difference]:
         """All that are not harmless."""
         return [difference for judge, crossings in self._legs for difference in judge.differences(crossings)]
+
+    @property
+    def compared(self) -> bool:
+        return any(crossings for _, crossings in self._legs)
 
     def places(self, *, from_client: bool | None = None) -> set[str]:
         """Where something was sent, and so put to the test."""

@@ -22,8 +22,13 @@ class Difference:
     crossing: Crossing
     effect: Effect
     why: str
+    from_client: bool
     # Where the value arrived in place of its own.
     renamed_to: str = ""
+
+    @property
+    def harmful(self) -> bool:
+        return self.effect in SEVERITIES
 
     def statement(self, *, exact: bool = False) -> str:
         """Baselines of format 1 know a failure by these words."""
@@ -34,7 +39,7 @@ class Difference:
 
     def as_failure(self, *, exact: bool = False) -> Failure | None:
         crossing = self.crossing
-        if self.effect in ("harmless", "not established"):
+        if self.effect == "harmless" or self.effect == "not established":
             return None
         sent, arrived = _excerpts(_text(crossing.sent), _text(crossing.arrived))
         if self.renamed_to:
@@ -69,7 +74,7 @@ class Judge:
         within = list(parts(crossing)) if change == "lost" else []
         weighed = [self._effect(part, change) for part in within or [crossing]]
         effect, why = min(weighed, key=lambda each: _WORST_FIRST.index(each[0]))
-        return Difference(crossing, effect, why)
+        return Difference(crossing, effect, why, self.from_client)
 
     def _effect(self, crossing: Crossing, change: Change) -> tuple[Effect, str]:
         entry = entry_for(crossing.place, change, self.transport, from_client=self.from_client)

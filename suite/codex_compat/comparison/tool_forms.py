@@ -10,6 +10,7 @@ import orjson
 from codex_compat.comparison.items import objects
 from codex_compat.recording.events import json_object, object_in
 from codex_compat.recording.sse import Json
+from codex_compat_upstream.journal import Exchange
 
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 _DEFAULT_NAMESPACE = "functions"
@@ -117,6 +118,11 @@ class ToolForms:
             result = _without(result, "tools", "execution", "name") | {"type": "function_call_output"}
         flattened = key in self.offered_as and key not in self.offered
         return _without(result, "name", "namespace") if flattened else result
+
+
+def as_offered(items: Iterable[Json], tools: list[Json], request: Exchange) -> list[Json]:
+    """These items, with each call in the form in which `request` offered its tool to the model."""
+    return ToolForms([{"tools": tools}], [request.body, *request.items]).to_provider(items)
 
 
 def _name(tool: Json) -> str:

@@ -63,6 +63,11 @@ class Gateway:
         self._keeper.note_action("restart")
         await self._subject.restart()
 
+    async def start_afresh(self) -> None:
+        """Start the gateway again with no state, on the official provider, as after it has rested a provider."""
+        self._keeper.note_action("start afresh")
+        await self._keeper.start_afresh()
+
     def write_file(self, path: str, text: str) -> None:
         """Write a file that the gateway reads. The path may hold placeholders; a relative one starts at ${state}."""
         self._subject.write(self._subject.fill(path), text)

@@ -36,6 +36,9 @@ class Call(Answered):
     events: list[Json] = field(default_factory=list)
     text: str = ""
     answered_at: float = 0
+    # On a socket: whether it is the first call that generates, and the client's other frames until the next.
+    opens_socket: bool = False
+    frames: list[Json] = field(default_factory=list)
 
     @property
     def asks_model(self) -> bool:
@@ -116,12 +119,16 @@ def _read_message(reader: h11.Connection, stream: Stream, start: int) -> tuple[A
 
 def _read_frames(upgrade: Call, recording: Recording, sent_at: int, received_at: int) -> list[Call]:
     deflate = upgrade.answer_headers.get("sec-websocket-extensions", "")
-    calls = [
-        replace(upgrade, transport="websocket", at=at, body=json_object(text), events=[], answered_at=0)
-        for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RECORDED_BYTES)
-    ]
-    # Other frames, such as an interrupt, belong to the call that is under way.
-    calls = [call for call in calls if call.body.get("type") == "response.create"]
+    calls: list[Call] = []
+    for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RECORDED_BYTES):
+        if (frame := json_object(text)).get("type") == "response.create":
+            calls.append(
+                replace(upgrade, transport="websocket", at=at, body=frame, events=[], frames=[], answered_at=0)
+            )
+        elif calls:
+            calls[-1].frames.append(frame)
+    if first := next((call for call in calls if call.asks_model), None):
+        first.opens_socket = True
     starts = [call.at for call in calls]
     for at, text in _messages(
         ConnectionType.CLIENT, deflate, recording.received, received_at, MAX_ANSWER_BYTES

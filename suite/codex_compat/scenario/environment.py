@@ -55,6 +55,8 @@ class Environment:
     providers: ServedProviders
     keeper: Keeper
     real_providers: RealProviders | None = None
+    # The violations of invariants for which some case's evidence has been kept.
+    evidenced: set[object] = field(default_factory=set, init=False)
     _failure: CannotGoOn | None = field(default=None, init=False)
 
     @property

@@ -15,6 +15,8 @@ class Findings(Struct, frozen=True):
     result: Result
     # For each invariant that the case exercised, how it was broken.
     violations: dict[str, tuple[Failure, ...]] = {}
+    # Differences between the hops that are neither known to harm nor known not to.
+    not_established: tuple[str, ...] = ()
     # No further case can be judged.
     fatal: bool = False
     build: SubjectBuild | None = None
@@ -29,7 +31,7 @@ class Sighting(NamedTuple):
 def invariant_sightings(findings: Iterable[Findings]) -> dict[InvariantKey, dict[str, Sighting]]:
     """For each invariant, client and transport that was exercised: each violation, and the cases that showed it."""
     sightings: dict[InvariantKey, dict[str, Sighting]] = {}
-    for found in sorted(findings, key=lambda found: found.result.label):
+    for found in sorted(findings, key=lambda found: (not found.result.evidence, found.result.label)):
         result = found.result
         for invariant, failures in found.violations.items():
             seen = sightings.setdefault((invariant, result.client, result.transport or "http"), {})
@@ -37,3 +39,8 @@ def invariant_sightings(findings: Iterable[Findings]) -> dict[InvariantKey, dict
                 key = f"{each.message}\n{each.code}\n{each.place}"
                 seen.setdefault(key, Sighting(each, [])).cases.append(result)
     return sightings
+
+
+def not_established(findings: Iterable[Findings], client: ClientKind, transport: Transport) -> list[str]:
+    alike = (found for found in findings if (found.result.client, found.result.transport or "http") == (client, transport))
+    return sorted({statement for found in alike for statement in found.not_established})

@@ -19,6 +19,7 @@ from codex_compat.scenario import evidence, invariants, premises, verdicts
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.findings import Findings
+from codex_compat.scenario.invariants import transparency
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.scenario import Remains, Scenario
 from codex_compat.scenario.traffic import Traffic, client_requests
@@ -78,7 +79,7 @@ class Playing:
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
         error = await self._run(story)
-        self.traffic = traffic = Traffic.of(environment, fallback_allowed=self._stage.fallback_allowed)
+        self.traffic = traffic = Traffic.of(environment, case.client, fallback_allowed=self._stage.fallback_allowed)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or error or premises.unproven(case, traffic)
 
@@ -93,13 +94,17 @@ class Playing:
         )
         checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
         violations = {name: verdicts.presentable(found, hide) for name, found in checked.items()}
-        if result.verdict in ("fail", "error") or any(violations.values()) or environment.real_providers:
+        # A fault that shows in every case needs the evidence of one.
+        shown = {(case.client, case.transport, each.identity) for found in violations.values() for each in found}
+        if result.verdict in ("fail", "error") or shown - environment.evidenced or environment.real_providers:
+            environment.evidenced |= shown
             logs = {f"{client.name}.log": log for client in self._remains.clients if (log := client.log())}
             result = evidence.kept(result, environment, self._stage.folder, traffic, logs, redactor)
         self.findings = Findings(
             result,
             violations,
             fatal=isinstance(self.error, CannotGoOn),
+            not_established=tuple(map(hide, transparency.not_established(traffic))),
             build=environment.keeper.build,
             codex_version=environment.codex_version,
         )

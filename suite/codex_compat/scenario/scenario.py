@@ -14,6 +14,8 @@ from codex_compat.gateways.gateway import Gateway
 from codex_compat.gateways.keeper import GatewayKeeper
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
+from codex_compat.scenario.intact import assert_intact
+from codex_compat.scenario.traffic import hops_of
 
 if TYPE_CHECKING:
     from codex_compat.hosts.host import Host
@@ -68,6 +70,13 @@ class Scenario:
         if not isinstance(keeper := self._environment.keeper, HostKeeper):
             raise HarnessError("The subject is no host. A contract for hosts takes the `host` fixture.")
         return Host(keeper)
+
+    def assert_intact(self, *places: str) -> None:
+        """What has crossed the gateway at these places of the surface table, or below them, came unharmed.
+
+        `WIRE.transparency` judges every place in any case. This makes some of them the story's own claim.
+        """
+        assert_intact(hops_of(self._environment, self.case.client), places)
 
     def note(self, name: str, observed: str) -> None:
         """Show something in the report without judging it."""

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from codex_compat.comparison.hops import Hops, Setup
 from codex_compat.recording.calls import Call
-from codex_compat.results.model import Moment
+from codex_compat.results.model import ClientKind, Moment
 from codex_compat.scenario.environment import Environment
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import Json
@@ -25,12 +26,28 @@ def _direct_hosts(environment: Environment) -> set[str]:
     return {urlsplit(route.base_url).netloc for route in environment.providers.direct_routes.values()}
 
 
+def hops_of(environment: Environment, client: ClientKind) -> Hops:
+    """What has crossed so far."""
+    keeper, profile, direct_hosts = environment.keeper, environment.profile, _direct_hosts(environment)
+    providers, seen = environment.providers.by_name, keeper.exchanges()
+    named = (profile.headers, *(profile.provider_options(name).headers for name in providers))
+    setup = Setup(
+        base_path=urlsplit(keeper.subject.look_up("base_url")).path.rstrip("/") if profile.kind == "gateway" else "",
+        gateway_headers=frozenset(name.lower() for headers in named for name in headers),
+        subscriptions=frozenset(name for name, provider in providers.items() if provider.dialect == "chatgpt"),
+        real_codex=client == "codex",
+    )
+    return Hops(
+        keeper.calls(),
+        [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
+        [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
+        setup,
+    )
+
+
 @dataclass(frozen=True)
 class Traffic:
-    calls: list[Call] = field(default_factory=list)
-    # What providers got from the subject, and what they got straight from a client.
-    exchanges: list[Exchange] = field(default_factory=list)
-    direct: list[Exchange] = field(default_factory=list)
+    hops: Hops = field(default_factory=Hops)
     # The suite's own secrets with their names, and the names of those that the subject printed.
     credentials: dict[str, str] = field(default_factory=dict)
     printed_secrets: set[str] = field(default_factory=set)
@@ -41,21 +58,21 @@ class Traffic:
     chosen_at: float = math.inf
     # A provider's journal was full, so the earliest exchanges are missing.
     truncated: bool = False
+    # Under `live`, nobody knows what a provider's seals hold.
+    real_providers: bool = False
 
     @classmethod
-    def of(cls, environment: Environment, *, fallback_allowed: bool) -> "Traffic":
+    def of(cls, environment: Environment, client: ClientKind, *, fallback_allowed: bool) -> "Traffic":
         keeper = environment.keeper
-        direct_hosts, seen = _direct_hosts(environment), keeper.exchanges()
         return cls(
-            keeper.calls(),
-            [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
-            [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
+            hops_of(environment, client),
             keeper.credentials(),
             keeper.subject.output.take_printed_secrets(),
             fallback_allowed,
             chosen=keeper.subject.current.name,
             chosen_at=max((at for at, _ in keeper.actions), default=math.inf),
             truncated=any(provider.journal.dropped for provider in keeper.subject.providers.values()),
+            real_providers=environment.real_providers is not None,
         )
 
     def forwarded(self, call: Call) -> list[Exchange]:
@@ -64,8 +81,21 @@ class Traffic:
 
     def invented(self) -> Call | None:
         """A turn that the client saw completed, though no model was asked meanwhile."""
-        answered = (call for call in self.calls if call.asks_for_turn and call.completed)
-        return None if self.truncated else next((call for call in answered if not self.forwarded(call)), None)
+        return None if self.truncated else next((pair.call for pair in self.hops.invented), None)
+
+    @property
+    def calls(self) -> list[Call]:
+        return self.hops.calls
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        """What providers got from the subject."""
+        return self.hops.exchanges
+
+    @property
+    def direct(self) -> list[Exchange]:
+        """What providers got straight from a client."""
+        return self.hops.direct
 
     def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:
         """`actions` are what the contract did to the subject, such as a switch."""

@@ -1,7 +1,7 @@
 """Every verdict on a case is decided here. A baseline may later accept a failure, and nothing else changes one."""
 
 import traceback
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -111,6 +111,11 @@ def of_invariant(own: Result, sightings: Mapping[str, Sighting] | None) -> Resul
     if sightings is not None and own.verdict == "not-run":
         return replace(own, message="It held in the scenarios that ran, but its own did not run.")
     return own
+
+
+def with_note(result: Result, name: str, statements: Sequence[str]) -> Result:
+    note = clipped("; ".join(statements), MAX_MESSAGE)
+    return replace(result, notes=result.notes | {name: note}) if statements else result
 
 
 def with_own_violations(findings: Findings) -> Result:

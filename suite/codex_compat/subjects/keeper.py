@@ -50,7 +50,7 @@ class Keeper(ABC):
         if await self._can_be_reused():
             self._restore_client_files()
         else:
-            await self._start_afresh()
+            await self.start_afresh()
         self._reset_providers()
         self.subject.output.begin_case()
         self.actions = []
@@ -126,7 +126,7 @@ class Keeper(ABC):
         except Broken:
             return False
 
-    async def _start_afresh(self) -> None:
+    async def start_afresh(self) -> None:
         subject, self._must_restart = self.subject, False
         subject.current, subject.previous = subject.providers["official"], subject.providers["relay"]
         await subject.start_afresh()

@@ -69,6 +69,11 @@ def table() -> Table:
     return msgspec.convert(tomllib.loads(text), Table)
 
 
+def known_errors() -> tuple[KnownError, ...]:
+    """The errors that Codex tells apart."""
+    return table().errors
+
+
 def matches(pattern: str, place: str) -> bool:
     return _compiled(pattern).fullmatch(place) is not None
 

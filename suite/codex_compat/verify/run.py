@@ -26,8 +26,8 @@ from codex_compat.runner.session import Session
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import keeper_class
-from codex_compat.scenario.findings import Findings, invariant_sightings
-from codex_compat.scenario.invariants import INVARIANTS
+from codex_compat.scenario.findings import Findings, invariant_sightings, not_established
+from codex_compat.scenario.invariants import INVARIANTS, transparency
 from codex_compat.scenario.options import RunOptions
 from codex_compat.subjects.build import declared_build
 from codex_compat.subjects.digests import digest_of_files, files_under
@@ -191,6 +191,9 @@ class Run:
                 result = verdicts.of_invariant(
                     result, sightings.get((case.contract, case.client, case.transport))
                 )
+            if case.contract == transparency.ID and case.transport:
+                noted = not_established(self._findings.values(), case.client, case.transport)
+                result = verdicts.with_note(result, "not established", noted)
             results.append(self._accepted(result, complete=complete))
         return (*results, *(self._baseline.orphans(results) if self._baseline else ()))
 
@@ -199,6 +202,8 @@ def contracts_digest(own_folders: Sequence[Path]) -> str:
     """Over all that decides what a run checks."""
     folders = {
         "built-in": package_folder(CONTRACTS_PACKAGE),
+        "comparison": package_folder("codex_compat.comparison"),
+        "surface": package_folder("codex_compat.surface"),
         "invariants": package_folder("codex_compat.scenario.invariants"),
     }
     files = {

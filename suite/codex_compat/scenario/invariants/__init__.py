@@ -6,7 +6,7 @@ An invariant is a module with `check(traffic)`, a line here, and a contract of t
 from collections.abc import Callable, Iterable
 
 from codex_compat.results.failures import Failure
-from codex_compat.scenario.invariants import credentials, event_order, generation, pairing
+from codex_compat.scenario.invariants import credentials, event_order, generation, pairing, transparency
 from codex_compat.scenario.traffic import Traffic
 
 # Each gives None where the traffic did not put it to the test.
@@ -15,6 +15,7 @@ INVARIANTS: dict[str, Callable[[Traffic], Iterable[Failure] | None]] = {
     "WIRE.calls-stay-paired": pairing.check,
     "WIRE.credentials-stay-with-owner": credentials.check,
     "WIRE.no-unrequested-generation": generation.check,
+    transparency.ID: transparency.check,
 }
 
 
