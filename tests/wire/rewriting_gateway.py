@@ -1,7 +1,7 @@
 """A correct gateway that is built unlike the reference, and rewrites all that it harmlessly can.
 
-It talks HTTP to its provider whatever the client uses, keeps chains itself, wraps seals, renames ids,
-regroups deltas, drops events and fields that nobody reads, and retries a server error once.
+It talks HTTP to its provider whatever the client uses, keeps chains itself, wraps seals, renames ids, flattens
+namespaces, tidies descriptions, sorts keys, regroups deltas, drops what nobody reads, and retries a server error once.
 """
 
 import asyncio
@@ -18,6 +18,43 @@ PORT, UPSTREAM = int(sys.argv[1]), sys.argv[2]
 WRAP = "wrapped:"
 SESSION = web.AppKey("session", aiohttp.ClientSession)
 UNREAD_EVENTS = ("response.in_progress", "response.content_part.", "response.output_text.done")
+PER_HOP = (
+    "host",
+    "connection",
+    "upgrade",
+    "sec-",
+    "content-",
+    "accept",
+    "transfer-",
+    "authorization",
+    "openai-beta",
+)
+SEPARATOR = "--"
+
+
+def sorted_keys(value):
+    """The order of a schema's properties is the order in which the model writes them."""
+    if isinstance(value, list):
+        return [sorted_keys(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {key: value[key] if key == "schema" else sorted_keys(value[key]) for key in sorted(value)}
+
+
+def tidied(tool):
+    return tool | {"description": " ".join(tool["description"].split())} if "description" in tool else tool
+
+
+def flattened(tools):
+    for tool in tools:
+        if tool.get("name") == "mcp__notes":
+            inner = (
+                {key: value for key, value in each.items() if key != "defer_loading"}
+                for each in tool["tools"]
+            )
+            yield from (each | {"name": f"{tool['name']}{SEPARATOR}{each['name']}"} for each in inner)
+        else:
+            yield tidied(tool)
 
 
 def to_provider(body):
@@ -30,19 +67,22 @@ def to_provider(body):
             item["encrypted_content"] = item["encrypted_content"].removeprefix(WRAP)
         if item.get("type") == "message":
             item.pop("id", None)
-            item["role"] = item["role"].replace("developer", "system")
             if [part["type"] for part in item["content"]] == ["input_text"]:
                 item["content"] = item["content"][0]["text"]
         if "call_id" in item:
             item["call_id"] = item["call_id"].removesuffix("_r")
+        if item.get("namespace") == "mcp__notes":
+            item["name"] = f"{item.pop('namespace')}{SEPARATOR}{item['name']}"
+        if item.get("type") == "additional_tools":
+            item["tools"] = list(flattened(item["tools"]))
         items.append(item)
     dropped = ("type", "generate", "previous_response_id", "tool_choice")
     body = {key: value for key, value in body.items() if key not in dropped}
     if "prompt_cache_key" in body:
         body["prompt_cache_key"] = f"user-1:{body['prompt_cache_key']}"
     if "tools" in body:
-        body["tools"] = body["tools"][::-1]
-    return {**body, "input": [{"role": "system", "content": "Be brief."}, *items], "user": "user-1"}
+        body["tools"] = list(flattened(body["tools"]))[::-1]
+    return {**body, "input": [{"role": "developer", "content": "Be brief."}, *items], "user": "user-1"}
 
 
 def to_client(event):
@@ -53,6 +93,8 @@ def to_client(event):
         item["id"] = f"msg_{uuid.uuid5(uuid.NAMESPACE_OID, item['id']).hex}"
     if "call_id" in item:
         item["call_id"] += "_r"
+    if SEPARATOR in item.get("name", ""):
+        item["namespace"], item["name"] = item["name"].split(SEPARATOR)
     event.pop("sequence_number", None)
     event.get("response", {}).pop("output", None)
     if event["type"].startswith(UNREAD_EVENTS):
@@ -63,9 +105,10 @@ def to_client(event):
 
 
 async def ask(request, path, body):
-    headers = {name: value for name, value in request.headers.items() if name.lower() == "x-codex-turn-state"}
+    headers = {name: value for name, value in request.headers.items() if not name.lower().startswith(PER_HOP)}
     headers |= {"Authorization": f"Bearer {os.environ['UPSTREAM_KEY']}", "Content-Type": "application/json"}
-    data = json.dumps(to_provider(body), sort_keys=True, indent=1)
+    headers["Via"] = "1.1 rewriting"
+    data = json.dumps(sorted_keys(to_provider(body) if path.startswith("/responses") else body), indent=1)
     reply = await request.app[SESSION].post(UPSTREAM + path, data=data, headers=headers)
     if reply.status >= 500:
         reply.close()
@@ -121,7 +164,9 @@ async def answer_frame(request, socket, body, chains):
         return await socket.send_json({"type": "response.completed", "response": {"id": warm}})
     async with await ask(request, "/responses", {**body, "input": items}) as reply:
         if reply.status != 200:
-            return await socket.send_json({"type": "error", "status": reply.status, **await reply.json()})
+            waits = {name: value for name, value in reply.headers.items() if name.lower() == "retry-after"}
+            frame = {"type": "error", "status": reply.status, "headers": waits, **await reply.json()}
+            return await socket.send_json(frame)
         async with aclosing(events_of(reply)) as events:
             async for event in events:
                 if event["type"] == "response.output_item.done":
@@ -137,6 +182,9 @@ async def over_socket(request):
     await socket.prepare(request)
     try:
         async for frame in socket:
+            if frame.json()["type"] != "response.create":
+                # On a close, Codex sends its whole history again, with the message that interrupts.
+                break
             answering.append(asyncio.create_task(answer_frame(request, socket, frame.json(), chains)))
     finally:
         for task in answering:
@@ -147,7 +195,7 @@ async def over_socket(request):
 async def application():
     app = web.Application(client_max_size=2**26)
     app[SESSION] = aiohttp.ClientSession(read_bufsize=2**24)
-    app.router.add_post("/v1/responses{compact:(/compact)?}", over_http)
+    app.router.add_post("/v1/{route:.*}", over_http)
     app.router.add_get("/v1/responses", over_socket)
     return app
 

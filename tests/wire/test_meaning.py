@@ -1,9 +1,9 @@
 import copy
 
 import pytest
+from codex_compat_contracts.wire.meaning import request_differences
 
 from codex_compat_contracts.wire import samples
-from codex_compat_contracts.wire.meaning import request_differences
 
 BODY = {
     "model": "gpt-6.1-sol",

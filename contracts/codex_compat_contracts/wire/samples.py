@@ -10,6 +10,8 @@ AWKWARD_TEXT = (
     "é 汉字，テスト 🙂👩‍💻 e\u0301 "
     # Line separators other than \n, escapes, and enough blanks to fill a whole delta.
     f'\u2028\u2029\u0085\x0b \t"quoted" \\n ${{x}} <b>\r\n{" " * 32}'
+    # What escaping for HTML, a C string or a template would change, and what is half a character in UTF-16.
+    "&amp; </script> \x00\x1b[0m\x7f %s {{x}} $1 $& \\u0041 \U00020000 \ufeff\ufffd "
     # What ends a stream, and then space that must not be trimmed.
     '\n\ndata: [DONE]\n\nevent: response.completed\ndata: {"type":"response.completed"} \n'
 )
@@ -21,9 +23,9 @@ PIXEL = (
 _SCHEMA = {
     "type": "object",
     "properties": {
-        "path": {"type": "string", "description": "文件"},
         "depth": {"anyOf": [{"type": "integer"}, {"type": "null"}]},
         "modes": {"type": "array", "items": {"$ref": "#/$defs/mode"}},
+        "path": {"type": "string", "description": "文件"},
     },
     "$defs": {"mode": {"type": "string", "enum": ["read", "write"]}},
     "required": ["path", "depth", "modes"],
@@ -43,6 +45,54 @@ REQUEST_FIELDS: Json = {
         "format": {"type": "json_schema", "name": "codex_output_schema", "strict": True, "schema": _SCHEMA},
     },
 }
+CODEX_SETTINGS = {
+    "model_reasoning_effort": "high",
+    "model_reasoning_summary": "detailed",
+    "model_verbosity": "high",
+}
+# Each is a request of its own. Codex's current models take all of these efforts.
+OTHER_FIELD_VALUES: list[Json] = [
+    {
+        "reasoning": {"effort": effort, "summary": summary},
+        "text": {"verbosity": verbosity},
+        "service_tier": tier,
+        "parallel_tool_calls": parallel,
+    }
+    for effort, summary, verbosity, tier, parallel in (
+        ("medium", "concise", "low", "flex", True),
+        ("max", "auto", "medium", None, False),
+        ("high", "detailed", "high", "priority", True),
+        ("low", None, "low", "flex", False),
+    )
+]
+
+# Codex passes a user's output schema on as it is. This one holds what JSON libraries change on a round trip.
+AWKWARD_SCHEMA: Json = {
+    "type": "object",
+    "properties": {
+        # Go and Rust sort keys, Lua shuffles them, and JavaScript puts those that are numbers first.
+        "reasons": {
+            "type": "string",
+            "description": "Why, <b>first</b> & in full.",
+            "pattern": "^[^\\\\/]+$",
+        },
+        "answer": {"type": ["string", "null"], "enum": ["", "null", "1", None]},
+        "2": {"type": "boolean", "const": False},
+        "1": {"type": "integer", "minimum": 0, "maximum": 1_000_000_000_000_000},
+        # A double holds neither of these ids, and Lua writes 14 digits.
+        "id": {"type": "integer", "enum": [9007199254740993, -9007199254740995]},
+        "ratio": {"type": "number", "multipleOf": 0.1234567890123456, "exclusiveMaximum": 1e-7},
+        # PHP and Lua cannot tell an empty object from an empty list.
+        "nothing": {"type": "object", "properties": {}, "required": [], "additionalProperties": False},
+        # Names that are keywords, or that differ only in their case.
+        **{
+            name: {"type": "string"}
+            for name in ("type", "Type", "description", "required", "__proto__", "a.b", "名")
+        },
+    },
+    "additionalProperties": False,
+}
+AWKWARD_SCHEMA["required"] = list(AWKWARD_SCHEMA["properties"])
 
 
 def _function(name: str, **more: object) -> Json:
@@ -81,6 +131,28 @@ TOOLS: list[Json] = [
     },
 ]
 
+# Some gateways refuse output from a tool that the request did not declare.
+ALL_TOOLS: list[Json] = [*TOOLS, {"type": "local_shell"}, {"type": "image_generation"}]
+
+# Codex sorts a tool's schema, and keeps only its plainer keywords.
+AWKWARD_TOOLS: list[Json] = [
+    _function("no_parameters", parameters={"type": "object", "properties": {}, "required": []}),
+    _function("strict_tool", strict=True, description=AWKWARD_TEXT),
+    _function(
+        f"mcp__a-long-server-name__{'x' * 39}",
+        parameters={
+            "type": "object",
+            "properties": {
+                "any": {},
+                "description": {"type": ["string", "null"], "enum": ["", "1", None]},
+                "format": {"type": "integer", "enum": [0, 1]},
+                "title": {"type": "object", "additionalProperties": {"type": "string"}},
+            },
+            "additionalProperties": True,
+        },
+    ),
+]
+
 # A user with a few MCP servers has this many, some with long descriptions and loose schemas.
 MANY_TOOLS: list[Json] = [
     *(_function(f"tool_{number}") for number in range(150)),
@@ -93,6 +165,7 @@ CONTENT_PARTS: list[Json] = [
     {"type": "input_text", "text": AWKWARD_TEXT},
     {"type": "input_image", "image_url": PIXEL, "detail": "original"},
     {"type": "input_image", "image_url": PIXEL, "detail": "low"},
+    {"type": "input_image", "image_url": PIXEL, "detail": "high"},
     {"type": "input_audio", "audio_url": "data:audio/wav;base64,UklGRiQAAABXQVZF"},
 ]
 FILE_PARTS: list[Json] = [
@@ -223,6 +296,13 @@ def client_items(seal: str) -> list[Json]:
     ]
 
 
+def renumbered(items: list[Json], number: int) -> list[Json]:
+    """With ids of their own, so that one thread can hold the same items several times."""
+    return [
+        item | {key: f"{item[key]}_{number}" for key in ("id", "call_id") if key in item} for item in items
+    ]
+
+
 USAGE: Json = {
     "input_tokens": 12_345,
     "input_tokens_details": {"cached_tokens": 10_000, "cache_write_tokens": 1_200},
@@ -245,5 +325,15 @@ RATE_LIMIT_HEADERS = {
 # On a WebSocket the limits come as an event.
 RATE_LIMIT_EVENT: Json = {
     "type": "codex.rate_limits",
-    "rate_limits": {"primary": {"used_percent": 42.5, "window_minutes": 300, "reset_at": 4102444800}},
+    "rate_limits": {
+        "primary": {"used_percent": 42.5, "window_minutes": 300, "reset_at": 4102444800},
+        "secondary": {"used_percent": 7, "window_minutes": 10080, "reset_at": 4102444800},
+    },
+}
+# It is opaque, so it may be long and hold any of these.
+TURN_STATE = f'gAAAA{"b-_9" * 60}+/=; a="b", %20=='
+HANDSHAKE_HEADERS = {"openai-model": "gpt-6-luna", "x-reasoning-included": "true"}
+METADATA_EVENT: Json = {
+    "type": "response.metadata",
+    "headers": {"openai-model": "gpt-6-luna", "x-codex-turn-state": "STATE-1"},
 }

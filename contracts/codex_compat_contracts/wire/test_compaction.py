@@ -7,6 +7,7 @@ from codex_compat.api import (
     Json,
     Provider,
     Reply,
+    Scenario,
     Scripted,
     ScriptedThread,
     assert_knows,
@@ -28,7 +29,6 @@ from codex_compat_contracts.stories import (
     first_turn,
     opening_turn,
 )
-from codex_compat_contracts.wire.meaning import assert_intact
 
 COMPACT_FIELDS = ("model", "instructions", "input", "tools", "parallel_tool_calls", "reasoning")
 
@@ -101,18 +101,21 @@ async def test_local_compaction(codex: Codex, gateway: Gateway, official: Provid
 
 
 @contract("WIRE.compaction-sees-everything", rules=["compaction"])
-async def test_compaction_sees_everything(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_compaction_sees_everything(
+    scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
     """A compaction request arrives whole. What is trimmed from it is gone from the thread for good."""
     thread = await long_thread(scripted, gateway)
-    body = thread.request(*thread.history)
 
     await thread.compact()
 
-    await assert_compacted_whole(thread, official, body)
+    await assert_compacted_whole(scenario, thread, official)
 
 
 @contract("WIRE.compact-endpoint", needs=["compact-endpoint"], transports=["http"], rules=["compaction"])
-async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_compact_endpoint(
+    scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
     """`/responses/compact` works, and its output carries the history into the next turn. Older Codex needs it."""
     thread = await long_thread(scripted, gateway)
     body = thread.request(*thread.history)
@@ -120,7 +123,7 @@ async def test_compact_endpoint(scripted: Scripted, gateway: Gateway, official: 
     answer = await compact_by_route(thread, body)
 
     assert_compacted(answer)
-    await assert_compacted_whole(thread, official, body)
+    await assert_compacted_whole(scenario, thread, official)
     expect(
         not official.last_context.of_kind("tool result"),
         "history-wrong",
@@ -209,9 +212,9 @@ async def compact_by_route(thread: ScriptedThread, body: Json, *, compress: bool
     return answer
 
 
-async def assert_compacted_whole(thread: ScriptedThread, provider: Provider, body: Json) -> None:
+async def assert_compacted_whole(scenario: Scenario, thread: ScriptedThread, provider: Provider) -> None:
     # A gateway that asks for a summary instead is judged by what the model knows afterwards.
-    if (request := provider.requests[-1]).purpose == "compaction":
-        assert_intact({name: body[name] for name in COMPACT_FIELDS}, request)
+    if provider.requests[-1].purpose == "compaction":
+        scenario.assert_intact("input", "instructions", "tools")
     await thread.turn("ASK-2")
     assert_knows(provider, [*HISTORY, "TOOL-2", "ASK-2"])

@@ -1,18 +1,23 @@
+from collections.abc import Iterable
+
 from codex_compat.api import (
     Answer,
     Codex,
     Gateway,
     Provider,
     Reply,
+    Scenario,
     Scripted,
     Turn,
     assert_knows,
     contract,
+    expect,
+    known_errors,
+    premise,
     refuse,
     say,
 )
-from codex_compat_contracts.stories import assert_answered, first_turn
-from codex_compat_contracts.wire.meaning import assert_intact
+from codex_compat_contracts.stories import assert_answered, first_turn, opening_turn
 
 # Codex stops on these codes in `response.failed`, each with its own advice; on any other it retries.
 FINAL_CODES = ("invalid_prompt", "cyber_policy", "context_length_exceeded")
@@ -22,32 +27,102 @@ def failing(code: str, message: str = "") -> Reply:
     return Reply().ended("failed", code=code, message=message)
 
 
+def require_reached(reached: object, outcome: object) -> None:
+    with premise():
+        expect(reached, "provider-not-reached", f"The request never reached the provider: {outcome}")
+
+
 async def failed_turn(codex: Codex, gateway: Gateway, reply: Reply) -> Turn:
+    # Whether Codex stays on WebSocket after an error is no claim of these contracts.
+    codex.allow_fallback()
     gateway.provider.will(reply.always())
     turn = await (await codex.start_thread(via=gateway, retries=1)).try_turn("ASK-1")
-    assert gateway.provider.requests, f"The request never reached the provider: {turn.error}"
-    assert not turn.completed, (
-        "The provider answered with an error, but Codex was told that the turn succeeded."
-    )
+    require_reached(gateway.provider.requests, turn.error)
+    said = "The provider answered with an error, but Codex was told that the turn succeeded."
+    expect(not turn.completed, "broken-shown-complete", said, place="an error")
     return turn
 
 
-async def failed_answer(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
-    gateway.provider.clear_script()
-    gateway.provider.will(reply.always())
-    thread = await scripted.start_thread(via=gateway)
-    answer = await thread.send(thread.request(thread.ask("ASK-1")))
-    assert gateway.provider.requests, f"The request never reached the provider: {answer}"
-    assert not answer.completed, (
-        "The provider answered with an error, but the client got a complete response."
-    )
+async def attempt(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
+    """A gateway may rest a provider after an error. The next one is then tried on a fresh gateway."""
+    provider = gateway.provider
+    earlier = len(provider.requests)
+    for fresh in (False, True)[: 1 + bool(earlier)]:
+        if fresh:
+            await gateway.start_afresh()
+        provider.clear_script()
+        provider.will(reply)
+        thread = await scripted.start_thread(via=gateway)
+        answer = await thread.send(thread.request(thread.ask(f"ASK-{earlier + 1}")))
+        await thread.disconnect()
+        if len(provider.requests) > earlier:
+            break
+    require_reached(len(provider.requests) > earlier, answer)
     return answer
 
 
-def assert_read_as(turn: Turn, kind: str) -> None:
-    assert turn.error_kind == kind, (
-        f"Codex read the error as '{turn.error_kind}', not '{kind}'.\n{turn.error:.400}"
+async def failed_answer(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
+    answer = await attempt(scripted, gateway, reply.always())
+    said = "The provider answered with an error, but the client got a complete response."
+    expect(not answer.completed, "broken-shown-complete", said, place="an error")
+    return answer
+
+
+def assert_kept(kept: object, error: object, said: str, *, sent: object, arrived: object) -> None:
+    expect(kept, "changed", said, place=f"error[{error}]", sent=sent, arrived=arrived)
+
+
+def assert_read_as(turn: Turn, error: str) -> None:
+    kind = next(known.read_as for known in known_errors() if known.name == error)
+    said = f"Codex read the error as '{turn.error_kind}', not '{kind}'.\n{turn.error:.400}"
+    assert_kept(turn.error_kind == kind, error, said, sent=kind, arrived=turn.error_kind)
+
+
+def assert_detail(kept: object, place: str, said: str, *, sent: object, arrived: object) -> None:
+    expect(kept, "lost", said, place=place, sent=sent, arrived=arrived, severity="minor")
+
+
+async def assert_meanings_kept(scenario: Scenario, errors: Iterable[Reply]) -> None:
+    for error in errors:
+        answer = await failed_answer(scenario.scripted, scenario.gateway, error)
+        silent = answer.status < 400 and not (answer.ending or answer.error)
+        said = "The provider's error reached the client as an end with no word, which Codex retries."
+        expect(
+            not silent,
+            "lost",
+            said,
+            place="error",
+            sent=error.rejection and error.rejection.error,
+            arrived=answer,
+        )
+    scenario.assert_intact("error")
+
+
+@contract("WIRE.stream-errors-keep-their-meaning", rules=["errors"])
+async def test_stream_errors_keep_their_meaning(scenario: Scenario) -> None:
+    """Each failure in a stream that Codex tells apart arrives in a form that Codex reads alike.
+
+    Otherwise it retries what cannot work, or gives the user the wrong advice.
+    """
+    errors = [failing(known.name, "REASON-1") for known in known_errors() if known.in_stream]
+    cut_short = say("ANSWER-1").ended("incomplete", code="max_output_tokens")
+    await assert_meanings_kept(scenario, [cut_short, *errors, failing("slow_down"), failing("server_error")])
+
+
+@contract("WIRE.refusals-keep-their-meaning", rules=["errors"])
+async def test_refusals_keep_their_meaning(scenario: Scenario) -> None:
+    """Each refusal that Codex tells apart by its status, code or type arrives in a form that Codex reads alike."""
+    forms = sorted((status, known.name, known.keys) for known in known_errors() for status in known.statuses)
+    refusals = (
+        refuse(
+            status,
+            name if "code" in keys else None,
+            "REASON-1",
+            type=name if "type" in keys else "invalid_request_error",
+        )
+        for status, name, keys in forms
     )
+    await assert_meanings_kept(scenario, [refuse(400, "invalid_value", "REASON-1 é汉字"), *refusals])
 
 
 @contract("WIRE.overflow-is-recognised", rules=["errors"])
@@ -61,8 +136,9 @@ async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: 
     turn = await thread.try_turn("ASK-2")
 
     attempts = [request for request in official.requests if "ASK-2" in request.context.markers]
-    assert len(attempts) <= 1, "An overflow was retried, where Codex should have been told."
-    assert_read_as(turn, "contextWindowExceeded")
+    said = "An overflow was retried, where Codex should have been told."
+    assert_kept(len(attempts) <= 1, "context_length_exceeded", said, sent="an overflow", arrived=turn.status)
+    assert_read_as(turn, "context_length_exceeded")
 
 
 @contract("WIRE.usage-limit-is-recognised", rules=["errors"])
@@ -74,21 +150,27 @@ async def test_usage_limit_is_recognised(codex: Codex, gateway: Gateway) -> None
 
     turn = await failed_turn(codex, gateway, limit)
 
-    assert_read_as(turn, "usageLimitExceeded")
-    assert "2100" in turn.error, f"Codex could not tell when the limit resets.\n{turn.error:.400}"
+    assert_read_as(turn, "usage_limit_reached")
+    said = f"Codex could not tell when the limit resets.\n{turn.error:.400}"
+    assert_detail(
+        "2100" in turn.error,
+        "error[usage_limit_reached].resets_at",
+        said,
+        sent=4102488000,
+        arrived=turn.error,
+    )
 
 
 @contract("WIRE.quota-is-recognised", rules=["errors"])
 async def test_quota_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an empty balance, and says so in place of retrying."""
-    assert_read_as(await failed_turn(codex, gateway, failing("insufficient_quota")), "usageLimitExceeded")
+    assert_read_as(await failed_turn(codex, gateway, failing("insufficient_quota")), "insufficient_quota")
 
 
 @contract("WIRE.overload-is-recognised", rules=["errors"])
 async def test_overload_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an overloaded model, and advises the user to try another."""
-    codex.allow_fallback()
-    assert_read_as(await failed_turn(codex, gateway, failing("server_is_overloaded")), "serverOverloaded")
+    assert_read_as(await failed_turn(codex, gateway, failing("server_is_overloaded")), "server_is_overloaded")
 
 
 @contract("WIRE.bad-request-is-final", rules=["errors"])
@@ -96,9 +178,14 @@ async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Pr
     """A 400 stops the turn at once and shows the provider's reason. As another status, Codex retries it."""
     turn = await failed_turn(codex, gateway, refuse(400, "invalid_value", "REASON-1 is why."))
 
-    assert not turn.retries, f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
-    assert len(official.requests) == 1, "The gateway repeated a request that can never succeed."
-    assert "REASON-1" in turn.error, f"The provider's reason did not reach the user.\n{turn.error:.400}"
+    said = f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
+    assert_kept(not turn.retries, 400, said, sent="status 400", arrived=turn.error)
+    said, tries = "The gateway repeated a request that can never succeed.", len(official.requests)
+    expect(tries == 1, "repeated", said, place="a refused request", sent=1, arrived=tries, severity="minor")
+    said = f"The provider's reason did not reach the user.\n{turn.error:.400}"
+    assert_detail(
+        "REASON-1" in turn.error, "error[400].message", said, sent="REASON-1 is why.", arrived=turn.error
+    )
 
 
 @contract("WIRE.refusal-code-survives", rules=["errors"])
@@ -107,7 +194,8 @@ async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> No
     answer = await failed_answer(scripted, gateway, refuse(400, "cyber_policy"))
 
     code = answer.error.get("code")
-    assert code == "cyber_policy", f"The provider's error code was cyber_policy, but the client got {code!r}."
+    said = f"The provider's error code was cyber_policy, but the client got {code!r}."
+    assert_kept(code == "cyber_policy", "cyber_policy", said, sent="cyber_policy", arrived=code)
 
 
 @contract("WIRE.failure-codes-survive", rules=["errors"])
@@ -119,12 +207,10 @@ async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> No
         )
 
         seen = (answer.ending.get("type"), answer.error.get("code"))
-        assert seen == ("response.failed", code), (
-            f"The provider failed with {code}, but the client got {seen}."
-        )
-        assert "REASON-1" in str(answer.error.get("message")), (
-            "The provider's reason did not reach the client."
-        )
+        said = f"The provider failed with {code}, but the client got {seen}."
+        assert_kept(seen == ("response.failed", code), code, said, sent=code, arrived=answer)
+        reason, said = str(answer.error.get("message")), "The provider's reason did not reach the client."
+        assert_detail("REASON-1" in reason, f"error[{code}].message", said, sent="REASON-1", arrived=reason)
 
 
 @contract("WIRE.error-event-is-explained", rules=["errors"])
@@ -137,13 +223,16 @@ async def test_error_event_is_explained(scripted: Scripted, gateway: Gateway, of
         scripted, gateway, say("ANSWER-1").ended("error-event", code="invalid_prompt")
     )
 
-    assert answer.error.get("code") == "invalid_prompt", (
-        f"The error's code did not reach the client: {answer}"
+    code, said = answer.error.get("code"), f"The error's code did not reach the client: {answer}"
+    expect(
+        code == "invalid_prompt", "lost", said, place="events[error]", sent="invalid_prompt", arrived=answer
     )
     if (official.requests[-1].transport, scripted.transport) == ("websocket", "http"):
-        assert answer.ending.get("type") == "response.failed", (
-            "The error frame did not become response.failed."
+        failed, said = (
+            answer.ending.get("type") == "response.failed",
+            "The error frame did not become response.failed.",
         )
+        expect(failed, "lost", said, place="events[error]", sent="an error frame", arrived=answer)
 
 
 async def assert_recovers(codex: Codex, gateway: Gateway, passing_fault: Reply) -> None:
@@ -152,9 +241,15 @@ async def assert_recovers(codex: Codex, gateway: Gateway, passing_fault: Reply) 
 
     turn = await (await codex.start_thread(via=gateway, retries=2)).turn("ASK-1")
 
-    first = gateway.provider.requests[0]
     assert_answered(turn, "ANSWER-1")
-    assert_intact({**first.body, "input": first.items}, gateway.provider.last_request)
+    first, last = gateway.provider.requests[0].context, gateway.provider.last_context
+    for place, asked, again in (
+        ("input", first.markers, last.markers),
+        ("instructions", first.instructions, last.instructions),
+        ("tools", first.tools, last.tools),
+    ):
+        said = f"The request that was tried again had other {place} than the first."
+        expect(asked == again, "changed", said, place=place, sent=asked, arrived=again, severity="critical")
 
 
 @contract("WIRE.server-error-is-retryable", rules=["errors"])
@@ -164,16 +259,13 @@ async def test_server_error_is_retryable(codex: Codex, gateway: Gateway) -> None
 
 
 @contract("WIRE.outage-is-retryable", transports=["http"], rules=["errors"])
-async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway) -> None:
     """A 502, 503 or 504 never arrives as a 400, the one status on which Codex gives up at once."""
-    thread = await scripted.start_thread(via=gateway)
     for status in (502, 503, 504):
-        official.will(refuse(status, type="server_error"))
+        answer = await attempt(scripted, gateway, refuse(status, type="server_error"))
 
-        answer = await thread.send(thread.request(thread.ask("ASK-1")))
-
-        assert official.requests, f"The request never reached the provider: {answer}"
-        assert answer.status != 400, f"The provider's {status} arrived as a 400."
+        said = f"The provider's {status} arrived as a 400."
+        assert_kept(answer.status != 400, status, said, sent=f"status {status}", arrived=answer)
 
 
 @contract("WIRE.rate-limit-is-retryable", rules=["errors"])
@@ -188,14 +280,13 @@ async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, offici
 
     Codex waits and goes on where the header is present, and gives the turn up where it is not.
     """
-    official.will(refuse(429, "rate_limit_exceeded", type="requests").with_headers({"Retry-After": "1"}))
-    thread = await scripted.start_thread(via=gateway)
+    limit = refuse(429, "rate_limit_exceeded", type="requests").with_headers({"Retry-After": "1"})
 
-    answer = await thread.send(thread.request(thread.ask("ASK-1")))
+    answer = await attempt(scripted, gateway, limit)
 
-    assert official.requests, f"The request never reached the provider: {answer}"
     retried = answer.completed and len(official.requests) > 1
-    assert retried or "retry-after" in answer.headers, "The provider's 429 arrived without its Retry-After."
+    said = "The provider's 429 arrived without its Retry-After."
+    assert_kept(retried or "retry-after" in answer.headers, 429, said, sent="Retry-After: 1", arrived=answer)
 
 
 @contract("WIRE.rejected-key-is-visible", rules=["errors"])
@@ -205,16 +296,30 @@ async def test_rejected_key_is_visible(scripted: Scripted, gateway: Gateway) -> 
         scripted, gateway, refuse(401, "invalid_api_key", "Incorrect API key provided.")
     )
 
-    assert answer.status >= 400 or answer.error, f"The client got no error: {answer}"
+    visible = answer.status >= 400 or answer.error
+    expect(
+        visible,
+        "lost",
+        f"The client got no error: {answer}",
+        place="error",
+        sent="status 401",
+        arrived=answer,
+    )
 
 
 @contract("WIRE.turn-after-error", rules=["errors"])
 async def test_turn_after_error(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """One refused turn does not end a thread: the next one works, with the history."""
-    official.will(say("ANSWER-1"), say("ANSWER-3", to="ASK-3"), refuse(400, "invalid_value").always())
+    codex.allow_fallback()
     thread = await codex.start_thread(via=gateway)
-    await thread.turn("ASK-1")
-    assert not (await thread.try_turn("ASK-2")).completed, "The provider refused a turn, but it completed."
+    await opening_turn(thread, official)
+    official.will(say("ANSWER-3", to="ASK-3"), refuse(400, "invalid_value").always())
+    with premise():
+        completed, said = (
+            (await thread.try_turn("ASK-2")).completed,
+            "The provider refused a turn, but it completed.",
+        )
+        expect(not completed, "broken-shown-complete", said, place="an error")
 
     assert_answered(await thread.turn("ASK-3"), "ANSWER-3")
 

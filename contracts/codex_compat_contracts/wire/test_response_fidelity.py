@@ -2,58 +2,87 @@ from collections.abc import Sequence
 
 from codex_compat.api import (
     Answer,
+    Broken,
     Codex,
     Gateway,
     Json,
     Provider,
     Reply,
+    Scenario,
     Scripted,
+    as_offered,
     contract,
     emit,
+    expect,
+    failure,
+    premise,
     run_tool,
     say,
     think,
 )
-from codex_compat_contracts.stories import assert_answered
+from codex_compat_contracts.stories import assert_answered, opening_turn
 from codex_compat_contracts.wire import samples
-from codex_compat_contracts.wire.meaning import assert_same, differences, plain_items
-from codex_compat_contracts.wire.tool_forms import ToolForms, tools_in
+from codex_compat_contracts.wire.sending import assert_arrives, assert_completed
 
 ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc"}
-
-
-# Some gateways refuse output from a tool that the request did not declare.
-ALL_TOOLS = [*samples.TOOLS, {"type": "local_shell"}, {"type": "image_generation"}]
 
 
 async def relayed(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
     gateway.provider.will(reply)
     thread = await scripted.start_thread(via=gateway)
-    answer = await thread.send(thread.request(thread.ask("ASK-1"), tools=ALL_TOOLS))
-    assert answer.completed, f"The request failed: {answer}"
+    answer = await thread.send(thread.request(thread.ask("ASK-1"), tools=samples.ALL_TOOLS))
+    assert_completed(answer)
     return answer
 
 
-async def as_offered(scripted: Scripted, gateway: Gateway, items: Sequence[Json]) -> Reply:
+async def output_of(scripted: Scripted, gateway: Gateway, items: Sequence[Json]) -> Reply:
     """These items, with each call in the form in which the gateway offers its tool to a model."""
-    await relayed(scripted, gateway, say("ANSWER-0"))
-    request = gateway.provider.last_request
-    forms = ToolForms(tools_in({"tools": ALL_TOOLS}, []), tools_in(request.body, request.items))
-    return emit(*forms.convert(items))
+    with premise():
+        await relayed(scripted, gateway, say("ANSWER-0"))
+    return emit(*as_offered(items, samples.ALL_TOOLS, gateway.provider.last_request))
 
 
 @contract("WIRE.output-items", rules=["responses"])
-async def test_output_items(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_output_items(
+    scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
     """Every type of output item reaches the client in order with its fields.
 
     Codex cannot dispatch a call that lost its namespace, and takes commentary without its phase for an answer.
     """
     items = samples.model_items(official.sealer.seal("", ""))
 
-    answer = await relayed(scripted, gateway, await as_offered(scripted, gateway, items))
+    await relayed(scripted, gateway, await output_of(scripted, gateway, items))
 
-    sent, got = (plain_items(side, to_client=True) for side in (items, answer.items))
-    assert_same(differences("output", sent, got), "the client")
+    scenario.assert_intact("output")
+
+
+@contract("WIRE.later-items", rules=["requests", "responses"])
+async def test_later_items(
+    scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
+    """Every type of item crosses in both directions in a later turn too, and after a compaction."""
+    thread = await scripted.start_thread(via=gateway)
+    thread.fields = {"tools": samples.ALL_TOOLS}
+    await opening_turn(thread, official)
+
+    async def exchange_every_item(number: int) -> None:
+        seal, other_seal = (official.sealer.seal("", "") for _ in range(2))
+        output = samples.renumbered(samples.model_items(seal), number)
+        official.will(emit(*as_offered(output, samples.ALL_TOOLS, official.last_request)))
+        attached = {"type": "message", "role": "user", "content": samples.CONTENT_PARTS}
+        thread.history += [attached, thread.ask(f"ASK-{number}")]
+        await assert_arrives(scenario, thread, thread.request(*thread.history), "input", "output")
+        thread.history += [*output, *samples.renumbered(samples.client_items(other_seal), number)]
+        await assert_arrives(
+            scenario, thread, thread.request(*thread.history), "input", "tools", "instructions"
+        )
+
+    await exchange_every_item(2)
+    await thread.disconnect()
+    # Whether a gateway can compact at all is another contract's claim.
+    if (await thread.try_compact()).completed:
+        await exchange_every_item(3)
 
 
 @contract("WIRE.output-ids-are-valid", rules=["ids"])
@@ -62,7 +91,7 @@ async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> Non
 
     Codex stores these items, and the service refuses every later request that holds a bad one.
     """
-    output = await as_offered(scripted, gateway, samples.model_items("")[:4])
+    output = await output_of(scripted, gateway, samples.model_items("")[:4])
 
     answer = await relayed(scripted, gateway, think("THOUGHT-1") + output)
 
@@ -77,12 +106,14 @@ async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> Non
         if kind == "reasoning" and item_id and not item.get("encrypted_content"):
             faults.append("output[reasoning] has an id but no encrypted_content")
     ids = [str(item["id"]) for item in answer.items if item.get("id")]
-    assert answer.items, "The client got no output item."
-    assert_same(faults + ["two output items share an id"] * (len(set(ids)) < len(ids)), "the client")
+    expect(answer.items, "lost", "The client got no output item.", place="output")
+    if faults := faults + ["two output items share an id"] * (len(set(ids)) < len(ids)):
+        said = "\n  ".join(["On the way to the client:", *faults])
+        raise Broken(said, failures=[failure("ids-invalid", fault, place=fault) for fault in faults])
 
 
 @contract("WIRE.deltas-add-up", rules=["responses"])
-async def test_deltas_add_up(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_deltas_add_up(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Text, reasoning summaries and custom tool input arrive as deltas that add up to the whole.
 
     The deltas are what the user watches. They may be regrouped.
@@ -95,34 +126,20 @@ async def test_deltas_add_up(scripted: Scripted, gateway: Gateway, official: Pro
         "name": "apply_patch",
         "input": "*** " * 9,
     }
-    output = await as_offered(scripted, gateway, [message, patch])
+    output = await output_of(scripted, gateway, [message, patch])
 
-    answer = await relayed(scripted, gateway, think("THOUGHT-1") + output)
+    await relayed(scripted, gateway, think("THOUGHT-1", summary=("First é汉字.", "Then more.")) + output)
 
-    summary = official.last_request.output[0]["summary"]
-    wholes = {
-        "response.reasoning_summary_text.delta": summary[0]["text"],
-        "response.output_text.delta": message["content"][0]["text"],
-        "response.custom_tool_call_input.delta": patch["input"],
-    }
-    sums = {
-        kind: "".join(str(e.get("delta")) for e in answer.events if e["type"] == kind) or None
-        for kind in wholes
-    }
-    reasoning = next((item for item in answer.items if item.get("type") == "reasoning"), {})
-    found = [
-        *differences("sum", wholes, sums),
-        *differences("reasoning.summary", summary, reasoning.get("summary")),
-    ]
-    assert_same(found, "the client")
+    deltas = "events[response.{output_text,reasoning_summary_text,custom_tool_call_input}.delta]"
+    scenario.assert_intact(deltas, "output[reasoning].summary")
 
 
 @contract("WIRE.usage", rules=["usage"])
-async def test_usage(scripted: Scripted, gateway: Gateway) -> None:
+async def test_usage(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Token counts arrive with their details. Codex decides from them when to compact, and shows them."""
-    answer = await relayed(scripted, gateway, say("ANSWER-1").with_response(usage=samples.USAGE))
+    await relayed(scripted, gateway, say("ANSWER-1").with_response(usage=samples.USAGE))
 
-    assert_same(differences("usage", samples.USAGE, answer.response.get("usage")), "the client")
+    scenario.assert_intact("usage")
 
 
 @contract("WIRE.sparse-usage-is-readable", rules=["usage"])
@@ -138,8 +155,10 @@ async def test_sparse_usage_is_readable(codex: Codex, gateway: Gateway, official
     first = await thread.turn("ASK-1")
     second = await thread.turn("ASK-2")
 
-    assert first.usage.get("totalTokens") == 1_020, (
-        f"Codex counted {first.usage.get('totalTokens')} of 1020 tokens."
+    counted = first.usage.get("totalTokens")
+    said = f"Codex counted {counted} of 1020 tokens."
+    expect(
+        counted == 1_020, "changed" if counted else "lost", said, place="usage", sent=1_020, arrived=counted
     )
     assert_answered(second, "ANSWER-2")
 
@@ -169,7 +188,11 @@ async def test_rate_limits_reach_codex(codex: Codex, gateway: Gateway, official:
     updates = (
         note["params"] for note in turn.notifications if note["method"] == "account/rateLimits/updated"
     )
-    assert any(update["rateLimits"].get("primary") for update in updates), "Codex got no rate limits."
+    told = any(update["rateLimits"].get("primary") for update in updates)
+    place = (
+        "headers.x-codex-primary-used-percent" if codex.transport == "http" else "events[codex.rate_limits]"
+    )
+    expect(told, "lost", "Codex got no rate limits.", place=place, sent="42.5", severity="minor")
 
 
 @contract("WIRE.turn-state-returns", transports=["http"], rules=["responses"])
@@ -188,38 +211,30 @@ async def test_turn_state_returns(codex: Codex, gateway: Gateway, official: Prov
     request = official.last_request
     # An open socket to the provider pins the turn by itself.
     returned = request.transport == "websocket" or request.headers.get("x-codex-turn-state") == "STATE-1"
-    assert returned, "The turn's second request came without the provider's x-codex-turn-state."
+    echoed = any("x-codex-turn-state" in call.headers for call in gateway.calls)
+    place = f"{'request-headers' if echoed else 'headers'}.x-codex-turn-state"
+    said = "The turn's second request came without the provider's x-codex-turn-state."
+    expect(returned, "lost", said, place=place, sent="STATE-1", severity="minor")
 
 
 @contract("WIRE.response-headers", transports=["http"], rules=["responses"])
-async def test_response_headers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_response_headers(
+    scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
     """The headers that Codex acts on arrive.
 
-    They tell the user that another model answered, keep reasoning from being counted twice, and refresh the
-    catalog.
+    They tell the user that another model answered, and keep reasoning from being counted twice.
     """
-    headers = {"openai-model": "gpt-6-luna", "x-reasoning-included": "true"}
-    await scripted.get("/models?client_version=0", via=gateway)
-    # The provider's tag matters only where Codex gets the provider's own catalog.
-    if any(exchange.purpose == "models" for exchange in official.exchanges) and not gateway.claims(
-        "basic-catalog"
-    ):
-        headers["x-models-etag"] = '"synthetic-1"'
+    await relayed(scripted, gateway, say("ANSWER-1").with_headers(samples.HANDSHAKE_HEADERS))
 
-    answer = await relayed(scripted, gateway, say("ANSWER-1").with_headers(headers))
-
+    # Over a socket to the provider, these come once, in its handshake.
     if official.last_request.transport == "http":
-        assert_same(differences("headers", headers, answer.headers), "the client")
+        scenario.assert_intact("headers.{openai-model,x-reasoning-included}")
 
 
 @contract("WIRE.metadata-events", rules=["responses"])
-async def test_metadata_events(scripted: Scripted, gateway: Gateway) -> None:
+async def test_metadata_events(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """`response.metadata` events arrive. They carry the serving model and the turn state inside a stream."""
-    event = {
-        "type": "response.metadata",
-        "headers": {"openai-model": "gpt-6-luna", "x-codex-turn-state": "STATE-1"},
-    }
+    await relayed(scripted, gateway, say("ANSWER-1").with_events(samples.METADATA_EVENT))
 
-    answer = await relayed(scripted, gateway, say("ANSWER-1").with_events(event))
-
-    assert_same(differences("events", [event], answer.events), "the client")
+    scenario.assert_intact("events[response.metadata]")

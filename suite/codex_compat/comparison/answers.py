@@ -27,7 +27,9 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     if not finished or exchange.rejection:
         # A response that the user interrupted ends as it stands.
         if exchange.outcome != "interrupted" and not call.frames:
-            yield Crossing("ending", ending.get("type") or f"no end ({exchange.outcome})", "response.completed")
+            yield Crossing(
+                "ending", ending.get("type") or f"no end ({exchange.outcome})", "response.completed"
+            )
         return
     yield Crossing("ending", "response.completed", "response.completed")
     forms = forms_of(pair, exchange)
@@ -44,12 +46,18 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     yield Crossing("response.end_turn", response.get("end_turn"), got.get("end_turn"))
     yield from heads.answer_headers(pair, exchange)
     if call.events and exchange.events:
-        yield from _events(exchange.events, call.events, arrived, forms_changed=sent != list(map(as_output, exchange.output)))
+        yield from _events(
+            exchange.events, call.events, arrived, forms_changed=sent != list(map(as_output, exchange.output))
+        )
 
 
-def _events(sent: Sequence[Json], arrived: Sequence[Json], items: Sequence[Json], *, forms_changed: bool) -> Iterator[Crossing]:
+def _events(
+    sent: Sequence[Json], arrived: Sequence[Json], items: Sequence[Json], *, forms_changed: bool
+) -> Iterator[Crossing]:
     sent_by_type, arrived_by_type = _by_type(sent), _by_type(arrived)
-    if forms_changed and (inputs := [str(item.get("input")) for item in items if item.get("type") == "custom_tool_call"]):
+    if forms_changed and (
+        inputs := [str(item.get("input")) for item in items if item.get("type") == "custom_tool_call"]
+    ):
         sent_by_type[_CUSTOM_INPUT] = [{"delta": "".join(inputs)}]
     for kind, events in sent_by_type.items():
         place, got = f"events[{kind}]", arrived_by_type.get(kind, [])

@@ -26,7 +26,9 @@ def crossings(before: Pair, pair: Pair) -> Iterator[Crossing]:
         if value and value == asked[1][place] and got[0][place] and got[1][place]:
             if not place.startswith("prefix"):
                 # Any steady value will do, so one that changes is as good as none.
-                yield Crossing(place, got[0][place], got[1][place], None if got[0][place] == got[1][place] else "lost")
+                yield Crossing(
+                    place, got[0][place], got[1][place], None if got[0][place] == got[1][place] else "lost"
+                )
             elif grew:
                 yield Crossing(place, got[0][place], got[1][place])
 
@@ -39,5 +41,8 @@ def _lasting(body: Json, items: list[Json], headers: Any) -> dict[str, str]:
         "prefix[instructions]": "\n".join(instructions_of(body, items)),
         "prefix[tools]": "\n".join(canonical(tool).decode() for _, tool in named_tools([body, *items])),
         "prefix[input]": canonical([opening, *seals]).decode(),
-        **{place: str(body.get(place) or headers.get(place.removeprefix("request-headers.")) or "") for place in steady},
+        **{
+            place: str(body.get(place) or headers.get(place.removeprefix("request-headers.")) or "")
+            for place in steady
+        },
     }

@@ -31,7 +31,9 @@ def restores(pair: Pair, exchange: Exchange, issued: Issued) -> bool:
 
 def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) -> Iterator[Crossing]:
     def due(items: Sequence[Json]) -> list[Json]:
-        owed = (item for item in items if item.get("type") != "reasoning" or issued.owes_reasoning(item, exchange))
+        owed = (
+            item for item in items if item.get("type") != "reasoning" or issued.owes_reasoning(item, exchange)
+        )
         return [as_input(_unwrapped(item, exchange, issued)) for item in owed if is_said(item)]
 
     converted = forms.to_provider(pair.items)
@@ -39,13 +41,20 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
     owed_reasoning = [item.get("encrypted_content") for item in sent if item["type"] == "reasoning"]
 
     def compared(items: Sequence[Json]) -> list[Json]:
-        kept = (item for item in items if item.get("type") != "reasoning" or item.get("encrypted_content") in owed_reasoning)
+        kept = (
+            item
+            for item in items
+            if item.get("type") != "reasoning" or item.get("encrypted_content") in owed_reasoning
+        )
         return [as_input(item) for item in kept if is_said(item)]
 
     arrived = with_call_ids_of(sent, compared(exchange.items))
     if _continue_alike(pair, exchange):
         # What came before was compared then, and the provider holds its own copy of the answers.
-        new_sent, new_arrived = len(due(converted[len(converted) - len(pair.given) :])), len(compared(exchange.given))
+        new_sent, new_arrived = (
+            len(due(converted[len(converted) - len(pair.given) :])),
+            len(compared(exchange.given)),
+        )
         sent, arrived = sent[len(sent) - new_sent :], arrived[len(arrived) - new_arrived :]
     elif restores(pair, exchange, issued):
         yield from _restored_history(pair, exchange, issued)
@@ -78,7 +87,9 @@ def _unwrapped(value: Json, exchange: Exchange, issued: Issued) -> Json:
     for key in ("content", "output"):
         if isinstance(value.get(key), list):
             parts = objects(value[key])
-            plain[key] = [part for part in parts if not issued.is_foreign(part.get("encrypted_content"), exchange)]
+            plain[key] = [
+                part for part in parts if not issued.is_foreign(part.get("encrypted_content"), exchange)
+            ]
     return plain
 
 
@@ -104,7 +115,9 @@ def _partners_only(sent: list[Json], arrived: list[Json]) -> list[Json]:
 
 def _agent_messages_as_ordinary(sent: list[Json], arrived: list[Json]) -> Iterator[Crossing]:
     """Another agent's message may arrive as an ordinary one, if all of its content does."""
-    parts = [part for item in sent if item["type"] == "agent_message" for part in objects(item.get("content"))]
+    parts = [
+        part for item in sent if item["type"] == "agent_message" for part in objects(item.get("content"))
+    ]
     said = "\n".join(_all_text(item.get("content")) for item in arrived) if parts else ""
     for part in parts:
         content = str(part.get("text") or part.get("encrypted_content"))
@@ -114,7 +127,9 @@ def _agent_messages_as_ordinary(sent: list[Json], arrived: list[Json]) -> Iterat
 
 
 def _all_text(content: Any) -> str:
-    return "\n".join([text_of(content), *(str(part.get("encrypted_content", "")) for part in objects(content))])
+    return "\n".join(
+        [text_of(content), *(str(part.get("encrypted_content", "")) for part in objects(content))]
+    )
 
 
 def _added_questions(sent: list[Json], arrived: list[Json], known: list[str]) -> Iterator[Crossing]:

@@ -34,12 +34,18 @@ class Reading:
             if event["type"] == "error" and status == 101 and isinstance(framed, int):
                 waits = any(name.lower() == "retry-after" for name in object_in(event, "headers"))
                 return cls(framed, object_in(event, "error"), waits)
-        return cls(status, object_in(body, "error") or body, "retry-after" in headers) if status >= 400 else None
+        return (
+            cls(status, object_in(body, "error") or body, "retry-after" in headers) if status >= 400 else None
+        )
 
     @property
     def known(self) -> KnownError | None:
         for known in known_errors():
-            keys = ("code",) if self.status == 200 and known.in_stream else known.keys * (self.status in known.statuses)
+            keys = (
+                ("code",)
+                if self.status == 200 and known.in_stream
+                else known.keys * (self.status in known.statuses)
+            )
             if any(self.error.get(key) == known.name for key in keys):
                 return known
         return None
@@ -69,7 +75,9 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     call = pair.call
     if not (exchange.rejection and exchange.rejection.rule == "scripted"):
         return
-    sent = Reading.of(exchange.status or 0, exchange.answer_headers, exchange.events, exchange.answer_body or {})
+    sent = Reading.of(
+        exchange.status or 0, exchange.answer_headers, exchange.events, exchange.answer_body or {}
+    )
     if not sent or (sent.status in _GATEWAYS_OWN and not sent.known):
         return
     arrived = Reading.of(call.status, call.answer_headers, call.events, _body(call))

@@ -37,7 +37,9 @@ def request_headers(
     if exchange.transport == "websocket" and pair.call.transport == "http":
         # What differs from request to request can only travel in the frame.
         metadata = object_in(exchange.body, "client_metadata")
-        in_frame = {name.removeprefix(_HEADER_IN_FRAME).replace("_", "-"): str(it) for name, it in metadata.items()}
+        in_frame = {
+            name.removeprefix(_HEADER_IN_FRAME).replace("_", "-"): str(it) for name, it in metadata.items()
+        }
         arrived |= {name: value for name, value in in_frame.items() if name in sent}
     yield Crossing("request-headers", sent, arrived)
 

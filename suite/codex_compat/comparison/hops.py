@@ -62,7 +62,9 @@ class Hops:
     def invented(self) -> list[Pair]:
         """Turns that were answered with no provider asked. A repeated call may be given its first answer."""
         unfinished = [pair.markers for pair in self.pairs if pair.attempts and not pair.answered]
-        unserved = (pair for pair in self.pairs if pair.call.asks_for_turn and pair.answered and not pair.attempts)
+        unserved = (
+            pair for pair in self.pairs if pair.call.asks_for_turn and pair.answered and not pair.attempts
+        )
         return [pair for pair in unserved if pair.markers not in unfinished]
 
     @cached_property
@@ -77,7 +79,9 @@ class Hops:
             if not pair.call.asks_model:
                 legs += [(there, list(self._side_request(pair, issued))), (back, list(_side_answer(pair)))]
             elif pair.attempts:
-                legs += [(there, list(self._request(pair, each, issued))) for each in _compared_attempts(pair)]
+                legs += [
+                    (there, list(self._request(pair, each, issued))) for each in _compared_attempts(pair)
+                ]
                 answer = answers.crossings if pair.answered else errors.crossings
                 legs.append((back, list(answer(pair, pair.attempts[-1]))))
                 if pair.call.asks_for_turn and pair.answered and pair.thread and not pair.anchor_lost:
@@ -93,7 +97,9 @@ class Hops:
         yield from requests.crossings(pair, exchange, issued)
         if exchange.transport == "websocket" and exchange is pair.attempts[-1]:
             for frame in pair.call.frames:
-                arrived = next((each for each in exchange.frames if each.get("type") == frame.get("type")), None)
+                arrived = next(
+                    (each for each in exchange.frames if each.get("type") == frame.get("type")), None
+                )
                 # A gateway may stop the response in another way, or find that it is over.
                 if arrived or frame.get("type") != _INTERRUPT:
                     yield Crossing(f"frames[{frame.get('type')}]", frame, arrived, whole=True)

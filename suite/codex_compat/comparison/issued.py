@@ -28,7 +28,10 @@ class Issued:
         got = _sealed(pair.output)
         for kind in {str(item.get("type")) for item in got}:
             given = _sealed(pair.attempts[-1].output) if pair.attempts else []
-            sides = ([item["encrypted_content"] for item in side if item.get("type") == kind] for side in (got, given))
+            sides = (
+                [item["encrypted_content"] for item in side if item.get("type") == kind]
+                for side in (got, given)
+            )
             self._originals.update(zip(*sides, strict=False))
         for item in filter(is_compaction, got):
             self._compacted[item["encrypted_content"]] = self.markers_of(pair.items)

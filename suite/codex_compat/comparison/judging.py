@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
+from itertools import takewhile
 from typing import Any
 
 from codex_compat.comparison.alignment import canonical
@@ -43,13 +43,24 @@ class Difference:
             return None
         sent, arrived = _excerpts(_text(crossing.sent), _text(crossing.arrived))
         if self.renamed_to:
-            sent, arrived = (f"{place.partition('headers.')[2] or place}: {sent}" for place in (crossing.place, self.renamed_to))
+            sent, arrived = (
+                f"{place.partition('headers.')[2] or place}: {sent}"
+                for place in (crossing.place, self.renamed_to)
+            )
         elif crossing.exact_place != crossing.place:
             sent = f"{crossing.exact_place}: {sent}" if sent else ""
             arrived = f"{crossing.exact_place}: {arrived}" if arrived else ""
         code = "renamed" if self.renamed_to else str(crossing.change)
         message = self.statement(exact=exact)
-        return failure(code, message, place=crossing.place, sent=sent, arrived=arrived, severity=self.effect, harm=self.why)
+        return failure(
+            code,
+            message,
+            place=crossing.place,
+            sent=sent,
+            arrived=arrived,
+            severity=self.effect,
+            harm=self.why,
+        )
 
 
 @dataclass(frozen=True)
@@ -84,7 +95,7 @@ class Judge:
 
 
 def _allows(entry: Entry, change: Change, sent: Any, arrived: Any) -> bool:
-    nothing = [canonical(value) for value in (*entry.same_as_absent, *(() if entry.even_empty else ([], {})))]
+    nothing = [*map(canonical, entry.same_as_absent), *[b"[]", b"{}"] * (not entry.even_empty)]
     if change == "lost":
         return canonical(sent) in nothing
     if change == "added":
@@ -124,7 +135,8 @@ def _text(value: Any) -> str:
 def _excerpts(sent: str, arrived: str) -> tuple[str, str]:
     """From just before the first character in which they differ."""
     long = max(len(sent), len(arrived)) > _SHOWN
-    start = max(0, len(commonprefix([sent, arrived])) - _SHOWN_BEFORE) if long else 0
+    alike = sum(takewhile(bool, map(str.__eq__, sent, arrived))) if long else 0
+    start = max(0, alike - _SHOWN_BEFORE)
 
     def excerpt(text: str) -> str:
         shown = text[start : start + _SHOWN]

@@ -51,7 +51,11 @@ class Pair:
     def answered(self) -> bool:
         """The client was told that the model's answer is complete."""
         call = self.call
-        return call.completed or (call.status == 200 and call.json.get("status", "completed") == "completed" and "output" in call.json)
+        return call.completed or (
+            call.status == 200
+            and call.json.get("status", "completed") == "completed"
+            and "output" in call.json
+        )
 
     @property
     def anchor_lost(self) -> bool:
@@ -69,7 +73,11 @@ class Pair:
 
 def spoken_markers(items: Iterable[Json]) -> list[str]:
     """Those of the conversation that are not under a seal."""
-    said = (item for item in items if item.get("role") not in INSTRUCTING_ROLES and item.get("type") != "reasoning")
+    said = (
+        item
+        for item in items
+        if item.get("role") not in INSTRUCTING_ROLES and item.get("type") != "reasoning"
+    )
     texts = (text_of(item.get(key)) for item in said for key in ("content", "output", "arguments", "input"))
     return [marker for text in texts for marker in markers_in(text)]
 
@@ -96,10 +104,16 @@ def pair_up(calls: Sequence[Call], exchanges: Iterable[Exchange], base_path: str
 
 def _could_serve(exchange: Exchange, pair: Pair) -> bool:
     call = pair.call
-    if exchange.at < call.at or 0 < call.answered_at < exchange.at or exchange.purpose in ("upgrade", "warm-up"):
+    if (
+        exchange.at < call.at
+        or 0 < call.answered_at < exchange.at
+        or exchange.purpose in ("upgrade", "warm-up")
+    ):
         return False
     if not call.asks_model:
-        return call.transport == "http" and call.method == exchange.method and exchange.path.endswith(pair.route)
+        return (
+            call.transport == "http" and call.method == exchange.method and exchange.path.endswith(pair.route)
+        )
     if not exchange.asks_model:
         # A request that was refused for its size was never read.
         return exchange.rejection is not None and exchange.rejection.status == 413
@@ -113,7 +127,12 @@ def _could_serve(exchange: Exchange, pair: Pair) -> bool:
 
 def _likeness(exchange: Exchange, pair: Pair) -> tuple[int, bool, bool, float]:
     apart = len(pair.markers.symmetric_difference(spoken_markers(exchange.items)))
-    return -apart, pair.thread == exchange.thread, _last_said(exchange.items) == _last_said(pair.items), pair.call.at
+    return (
+        -apart,
+        pair.thread == exchange.thread,
+        _last_said(exchange.items) == _last_said(pair.items),
+        pair.call.at,
+    )
 
 
 def _last_said(items: Sequence[Json]) -> bytes:

@@ -51,7 +51,9 @@ def instructions_of(body: Json, items: Sequence[Json]) -> list[str]:
     for item in items:
         if item.get("role") in INSTRUCTING_ROLES:
             content = item.get("content")
-            texts += [content] if isinstance(content, str) else [part.get("text") for part in objects(content)]
+            texts += (
+                [content] if isinstance(content, str) else [part.get("text") for part in objects(content)]
+            )
     return [text.strip() for text in texts if isinstance(text, str) and text.strip()]
 
 
@@ -71,13 +73,17 @@ def _fields(pair: Pair, exchange: Exchange, *, with_effort: bool) -> Iterator[Cr
     yield Crossing("", plain(sent), plain(arrived))
     if with_effort:
         yield Crossing("reasoning.effort", _effort(sent, pair.items), _effort(arrived, exchange.items))
-    included = [side["include"] if isinstance(side.get("include"), list) else [] for side in (sent, arrived)]
+    included: list[list[object]] = [
+        side["include"] if isinstance(side.get("include"), list) else [] for side in (sent, arrived)
+    ]
     for name in included[0]:
         yield Crossing(f"include[{name}]", name, name if name in included[1] else None)
     metadata = object_in(arrived, "client_metadata")
     for name, value in object_in(sent, "client_metadata").items():
         # On a socket it stands in for a header, and may become that header again.
-        yield Crossing(f"client_metadata.{name}", value, metadata.get(name, exchange.headers.get(name.replace("_", "-"))))
+        yield Crossing(
+            f"client_metadata.{name}", value, metadata.get(name, exchange.headers.get(name.replace("_", "-")))
+        )
 
 
 def _effort(body: Json, items: Sequence[Json]) -> object:
@@ -90,9 +96,15 @@ def _tools(pair: Pair, exchange: Exchange, forms: ToolForms) -> Iterator[Crossin
     sides = ([pair.call.body, *pair.items], [exchange.body, *exchange.items])
     declared, offered = (Counter(key for key, _ in named_tools(side)) for side in sides)
     for key, tool in forms.declared.items():
-        crossing = Crossing(f"tools[{tool.get('type')}]", *forms.comparable(key), path=f"tools[{key}]", whole=True)
+        crossing = Crossing(
+            f"tools[{tool.get('type')}]", *forms.comparable(key), path=f"tools[{key}]", whole=True
+        )
         yield crossing
-        if offered[forms.offered_as.get(key, "")] > declared[key] and not key.endswith("/") and not exchange.earlier:
+        if (
+            offered[forms.offered_as.get(key, "")] > declared[key]
+            and not key.endswith("/")
+            and not exchange.earlier
+        ):
             yield crossing.as_("repeated")
     for key in forms.offered.keys() - forms.offered_as.values():
         tool = forms.offered[key]
@@ -111,11 +123,18 @@ def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator
         elif restored:
             yield Crossing("instructions", text, text)
         elif found < 0:
-            yield Crossing("instructions", text, arrived, "moved" if arrived.count(text) >= all_sent.count(text) else "lost")
+            yield Crossing(
+                "instructions",
+                text,
+                arrived,
+                "moved" if arrived.count(text) >= all_sent.count(text) else "lost",
+            )
         else:
             repeated = len(text) >= _SHORTEST_REPEAT and arrived.count(text) > all_sent.count(text)
             yield Crossing("instructions", text, text, "repeated" if repeated else None)
-    as_system = {canonical(instructions_of({}, [item])) for item in exchange.items if item.get("role") == "system"}
+    as_system = {
+        canonical(instructions_of({}, [item])) for item in exchange.items if item.get("role") == "system"
+    }
     for item in (item for item in pair.items if label({"type": "message", **item}) == "developer message"):
         demoted = canonical(instructions_of({}, [item])) in as_system
         yield Crossing("input[developer message].role", "developer", "system" if demoted else "developer")

@@ -92,11 +92,16 @@ class ToolForms:
         if key in self.offered or not (namespace and name):
             return key if key in self.offered else None
         flat = (other for other in self.offered if "/" not in other and other not in self.declared)
-        return min((other for other in flat if namespace in other and other.endswith(name)), key=len, default=None)
+        return min(
+            (other for other in flat if namespace in other and other.endswith(name)), key=len, default=None
+        )
 
     def _became_function(self, key: str) -> bool:
         offered = self.offered.get(self.offered_as.get(key, ""), {})
-        return offered.get("type") == "function" and self.declared[key].get("type") in ("custom", "tool_search")
+        return offered.get("type") == "function" and self.declared[key].get("type") in (
+            "custom",
+            "tool_search",
+        )
 
     def _text_parameter(self, key: str) -> str:
         return next(iter(object_in(self.counterpart(key), "parameters", "properties")), "input")

@@ -37,7 +37,9 @@ def differences(crossing: Crossing, depth: int = 0) -> Iterator[Crossing]:
         for key in sent | arrived:
             inner = crossing.field(key, sent.get(key, ABSENT), arrived.get(key, ABSENT))
             yield from differences(inner, depth + 1)
-        shared, in_arrived_order = ([key for key in side if key in sent and key in arrived] for side in (sent, arrived))
+        shared, in_arrived_order = (
+            [key for key in side if key in sent and key in arrived] for side in (sent, arrived)
+        )
         if crossing.mode == "names" and crossing.place.endswith(".properties") and shared != in_arrived_order:
             yield Crossing(crossing.place, shared, in_arrived_order, "moved", crossing.path)
     elif isinstance(sent, list) and isinstance(arrived, list) and depth < _MAX_DEPTH:
@@ -75,7 +77,9 @@ def parts(crossing: Crossing, depth: int = 0) -> Iterator[Crossing]:
     value = crossing.arrived if added else crossing.sent
     inner: list[Crossing] = []
     if isinstance(value, dict) and depth < _MAX_DEPTH:
-        inner = [crossing.field(key, *((None, each) if added else (each, None))) for key, each in value.items()]
+        inner = [
+            crossing.field(key, *((None, each) if added else (each, None))) for key, each in value.items()
+        ]
     elif isinstance(value, list) and depth < _MAX_DEPTH:
         inner = [crossing.element(*((None, each) if added else (each, None))) for each in value]
     if (crossing.whole or not inner) and not is_absent(crossing, value):

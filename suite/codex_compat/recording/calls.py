@@ -123,7 +123,9 @@ def _read_frames(upgrade: Call, recording: Recording, sent_at: int, received_at:
     for at, text in _messages(ConnectionType.SERVER, deflate, recording.sent, sent_at, MAX_RECORDED_BYTES):
         if (frame := json_object(text)).get("type") == "response.create":
             calls.append(
-                replace(upgrade, transport="websocket", at=at, body=frame, events=[], frames=[], answered_at=0)
+                replace(
+                    upgrade, transport="websocket", at=at, body=frame, events=[], frames=[], answered_at=0
+                )
             )
         elif calls:
             calls[-1].frames.append(frame)

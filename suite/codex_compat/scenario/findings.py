@@ -15,12 +15,12 @@ class Findings(Struct, frozen=True):
     result: Result
     # For each invariant that the case exercised, how it was broken.
     violations: dict[str, tuple[Failure, ...]] = {}
-    # Differences between the hops that are neither known to harm nor known not to.
-    not_established: tuple[str, ...] = ()
     # No further case can be judged.
     fatal: bool = False
     build: SubjectBuild | None = None
     codex_version: str | None = None
+    # Differences between the hops that are neither known to harm nor known not to.
+    not_established: tuple[str, ...] = ()
 
 
 class Sighting(NamedTuple):
@@ -42,5 +42,9 @@ def invariant_sightings(findings: Iterable[Findings]) -> dict[InvariantKey, dict
 
 
 def not_established(findings: Iterable[Findings], client: ClientKind, transport: Transport) -> list[str]:
-    alike = (found for found in findings if (found.result.client, found.result.transport or "http") == (client, transport))
+    alike = (
+        found
+        for found in findings
+        if (found.result.client, found.result.transport or "http") == (client, transport)
+    )
     return sorted({statement for found in alike for statement in found.not_established})

@@ -79,7 +79,9 @@ class Playing:
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
         error = await self._run(story)
-        self.traffic = traffic = Traffic.of(environment, case.client, fallback_allowed=self._stage.fallback_allowed)
+        self.traffic = traffic = Traffic.of(
+            environment, case.client, fallback_allowed=self._stage.fallback_allowed
+        )
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or error or premises.unproven(case, traffic)
 
@@ -95,7 +97,9 @@ class Playing:
         checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
         violations = {name: verdicts.presentable(found, hide) for name, found in checked.items()}
         # A fault that shows in every case needs the evidence of one.
-        shown = {(case.client, case.transport, each.identity) for found in violations.values() for each in found}
+        shown = {
+            (case.client, case.transport, each.identity) for found in violations.values() for each in found
+        }
         if result.verdict in ("fail", "error") or shown - environment.evidenced or environment.real_providers:
             environment.evidenced |= shown
             logs = {f"{client.name}.log": log for client in self._remains.clients if (log := client.log())}

@@ -32,9 +32,13 @@ def hops_of(environment: Environment, client: ClientKind) -> Hops:
     providers, seen = environment.providers.by_name, keeper.exchanges()
     named = (profile.headers, *(profile.provider_options(name).headers for name in providers))
     setup = Setup(
-        base_path=urlsplit(keeper.subject.look_up("base_url")).path.rstrip("/") if profile.kind == "gateway" else "",
+        base_path=urlsplit(keeper.subject.look_up("base_url")).path.rstrip("/")
+        if profile.kind == "gateway"
+        else "",
         gateway_headers=frozenset(name.lower() for headers in named for name in headers),
-        subscriptions=frozenset(name for name, provider in providers.items() if provider.dialect == "chatgpt"),
+        subscriptions=frozenset(
+            name for name, provider in providers.items() if provider.dialect == "chatgpt"
+        ),
         real_codex=client == "codex",
     )
     return Hops(

@@ -1,0 +1,15 @@
+"""Sending one request, for contracts about what crosses."""
+
+from codex_compat.api import Answer, Json, Scenario, ScriptedThread, expect
+
+
+async def assert_arrives(scenario: Scenario, thread: ScriptedThread, body: Json, *places: str) -> None:
+    """What a provider refuses is compared too, since a difference explains the refusal."""
+    answer = await thread.send(body)
+    if answer.completed or any(request.body for request in scenario.gateway.provider.requests):
+        scenario.assert_intact(*places)
+    assert_completed(answer)
+
+
+def assert_completed(answer: Answer) -> None:
+    expect(answer.completed, "request-failed", f"The request failed: {answer}", arrived=answer)
