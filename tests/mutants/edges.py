@@ -161,7 +161,8 @@ def on_request(fault):
     async def changed(raw, sent, transport):
         request = Request(json.loads(raw), raw, str(sent.url), sent.headers, transport)
         await _result(fault(request))
-        return raw if request.body == json.loads(raw) else json.dumps(request.body).encode()
+        written = json.dumps(request.body)
+        return raw if written == json.dumps(json.loads(raw)) else written.encode()
 
     async def post(request, send):
         if request.method == "POST" and "json" in request.headers.get("Content-Type", ""):

@@ -50,6 +50,8 @@ class Stage:
     tag: str
     direct_routes: dict[str, Route]
     fallback_allowed: bool = False
+    # The story has changed Codex's own files, so they no longer hold what a seal does.
+    history_edited: bool = False
 
 
 @dataclass

@@ -132,7 +132,7 @@ class CodexThread(Thread):
 
     @property
     def native(self) -> NativeHistory:
-        return NativeHistory(self._codex.home, self.id)
+        return NativeHistory(self._codex.stage, self.id)
 
     async def open(self, method: str, params: Json) -> None:
         self._route = self._codex.route(self.via)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import orjson
 
+from codex_compat.clients.base import Stage
 from codex_compat.errors import HarnessError
 from codex_compat_upstream.replies import Json
 
@@ -16,8 +17,9 @@ from codex_compat_upstream.replies import Json
 class NativeHistory:
     """Every change is undone when its block ends, since later scenarios share the Codex home."""
 
-    def __init__(self, home: Path, thread_id: str) -> None:
-        self.home = home
+    def __init__(self, stage: Stage, thread_id: str) -> None:
+        self._stage = stage
+        self.home = stage.codex_home
         self.thread_id = thread_id
 
     @property
@@ -48,7 +50,7 @@ class NativeHistory:
     @contextmanager
     def holding(self, content: bytes | None, path: Path | None = None) -> Iterator[Path]:
         """Give a file, by default the rollout, other content. None removes it."""
-        path = path or self.path
+        path, self._stage.history_edited = path or self.path, True
         original = path.read_bytes() if path.exists() else None
         try:
             _put(path, content)
@@ -59,6 +61,7 @@ class NativeHistory:
     @contextmanager
     def replacing(self, old: bytes, new: bytes) -> Iterator[None]:
         """Swap text of equal length where it lies, which is safe while Codex appends to the file."""
+        self._stage.history_edited = True
         offsets = [found.start() for found in re.finditer(re.escape(old), self.path.read_bytes())]
         with self.path.open("r+b") as file:
             try:

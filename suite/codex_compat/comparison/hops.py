@@ -29,6 +29,8 @@ class Setup:
     subscriptions: frozenset[str] = frozenset()
     # All that real Codex sends is for the provider. A scripted client may also talk to the gateway.
     real_codex: bool = False
+    # Where a story has changed the files from which history is restored, it alone knows what must come back.
+    history_edited: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,8 @@ class Hops:
     @cached_property
     def _legs(self) -> list[tuple[Judge, list[Crossing]]]:
         """Each request and each answer, with whatever it carried."""
-        issued, last_turns, legs = Issued([*self.exchanges, *self.direct]), dict[str, Pair](), []
+        issued = Issued([*self.exchanges, *self.direct], knows_history=not self.setup.history_edited)
+        last_turns, legs = dict[str, Pair](), []
         for pair in self.pairs:
             if any(exchange.protocol != "responses" for exchange in pair.attempts):
                 continue

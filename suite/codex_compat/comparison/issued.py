@@ -16,9 +16,10 @@ def is_compaction(item: Json) -> bool:
 
 
 class Issued:
-    def __init__(self, exchanges: Sequence[Exchange]) -> None:
+    def __init__(self, exchanges: Sequence[Exchange], *, knows_history: bool) -> None:
         """`exchanges` are all of the scenario's, also those that no gateway saw."""
         self._exchanges = exchanges
+        self._knows_history = knows_history
         self._sealers = {exchange.sealer for exchange in exchanges}
         # By the seal that the client got: the provider's own, and the markers of what was compacted.
         self._originals: dict[str, str] = {}
@@ -72,6 +73,8 @@ class Issued:
         return any(each.answer_headers.get(TURN_STATE) == state for each in same_account)
 
     def _held_by(self, compaction: Json) -> Sequence[str]:
+        if not self._knows_history:
+            return ()
         seal = str(compaction.get("encrypted_content"))
         opened = next(filter(None, (sealer.open(self.original(seal)) for sealer in self._sealers)), None)
         return markers_in(opened.text) if opened else self._compacted.get(seal, ())

@@ -48,6 +48,8 @@ def with_call_ids_of(sent: Sequence[Json], arrived: Sequence[Json]) -> list[Json
         original, renamed = ids[0][index], ids[1][partner]
         if original and renamed and original not in originals.values():
             originals.setdefault(str(renamed), original)
+    # An id that stayed as it was, where its call's did not, now names no call.
+    originals = {str(stale): f"{stale} (of no call)" for stale in originals.values()} | originals
     return [
         item | {"call_id": originals[str(renamed)]} if str(renamed) in originals else item
         for item, renamed in zip(arrived, ids[1], strict=True)

@@ -132,6 +132,8 @@ def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator
         else:
             repeated = len(text) >= _SHORTEST_REPEAT and arrived.count(text) > all_sent.count(text)
             yield Crossing("instructions", text, text, "repeated" if repeated else None)
+    if not restored and all(text in arrived for text in sent) and (own := _rest(arrived, sent)):
+        yield Crossing("instructions", None, own)
     as_system = {
         canonical(instructions_of({}, [item])) for item in exchange.items if item.get("role") == "system"
     }
@@ -142,6 +144,6 @@ def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator
 
 def _rest(arrived: str, sent: Sequence[str]) -> str:
     """What arrived that is none of the client's own texts."""
-    for text in sent:
+    for text in sorted(sent, key=len, reverse=True):
         arrived = arrived.replace(text, "")
     return arrived.strip()

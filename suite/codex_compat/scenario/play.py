@@ -79,9 +79,7 @@ class Playing:
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
         error = await self._run(story)
-        self.traffic = traffic = Traffic.of(
-            environment, case.client, fallback_allowed=self._stage.fallback_allowed
-        )
+        self.traffic = traffic = Traffic.of(environment, case, self._stage)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or error or premises.unproven(case, traffic)
 

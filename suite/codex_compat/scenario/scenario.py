@@ -76,7 +76,7 @@ class Scenario:
 
         `WIRE.transparency` judges every place in any case. This makes some of them the story's own claim.
         """
-        assert_intact(hops_of(self._environment, self.case.client), places)
+        assert_intact(hops_of(self._environment, self.case, self._stage), places)
 
     def note(self, name: str, observed: str) -> None:
         """Show something in the report without judging it."""

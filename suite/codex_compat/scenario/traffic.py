@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from codex_compat.clients.base import Stage
 from codex_compat.comparison.hops import Hops, Setup
 from codex_compat.recording.calls import Call
-from codex_compat.results.model import ClientKind, Moment
+from codex_compat.results.model import Moment
+from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import Json
@@ -26,7 +28,7 @@ def _direct_hosts(environment: Environment) -> set[str]:
     return {urlsplit(route.base_url).netloc for route in environment.providers.direct_routes.values()}
 
 
-def hops_of(environment: Environment, client: ClientKind) -> Hops:
+def hops_of(environment: Environment, case: Case, stage: Stage) -> Hops:
     """What has crossed so far."""
     keeper, profile, direct_hosts = environment.keeper, environment.profile, _direct_hosts(environment)
     providers, seen = environment.providers.by_name, keeper.exchanges()
@@ -39,7 +41,8 @@ def hops_of(environment: Environment, client: ClientKind) -> Hops:
         subscriptions=frozenset(
             name for name, provider in providers.items() if provider.dialect == "chatgpt"
         ),
-        real_codex=client == "codex",
+        real_codex=case.client == "codex",
+        history_edited=stage.history_edited,
     )
     return Hops(
         keeper.calls(),
@@ -66,13 +69,13 @@ class Traffic:
     real_providers: bool = False
 
     @classmethod
-    def of(cls, environment: Environment, client: ClientKind, *, fallback_allowed: bool) -> "Traffic":
+    def of(cls, environment: Environment, case: Case, stage: Stage) -> "Traffic":
         keeper = environment.keeper
         return cls(
-            hops_of(environment, client),
+            hops_of(environment, case, stage),
             keeper.credentials(),
             keeper.subject.output.take_printed_secrets(),
-            fallback_allowed,
+            stage.fallback_allowed,
             chosen=keeper.subject.current.name,
             chosen_at=max((at for at, _ in keeper.actions), default=math.inf),
             truncated=any(provider.journal.dropped for provider in keeper.subject.providers.values()),
