@@ -118,7 +118,7 @@ def _agent_messages_as_ordinary(sent: list[Json], arrived: list[Json]) -> Iterat
     parts = [
         part for item in sent if item["type"] == "agent_message" for part in objects(item.get("content"))
     ]
-    said = "\n".join(_all_text(item.get("content")) for item in arrived) if parts else ""
+    said = "\n".join(_all_text(item.get("content")) for item in arrived if "role" in item) if parts else ""
     for part in parts:
         content = str(part.get("text") or part.get("encrypted_content"))
         pieces = getattr(part.get("text"), "pieces", [content])
