@@ -125,9 +125,9 @@ async def test_input_path_version_and_teardown(folder):
         await environment.subject.close()
 
         assert (environment.subject.state / "goodbye").read_text() == "official"
-        assert environment.build.version == "1.2.3"
+        assert environment.keeper.build.version == "1.2.3"
         assert (
-            environment.build.artifact_sha256
+            environment.keeper.build.artifact_sha256
             == sha256((folder / "programs/my-gateway").read_bytes()).hexdigest()
         )
 
@@ -138,7 +138,7 @@ async def test_state_survives_a_restart_but_not_a_fresh_start(folder):
         await environment.subject.restart()
         assert file.exists()
 
-        environment.must_restart = True
+        environment.keeper.restart_before_next_case()
         await environment.prepare()
         assert not file.exists()
 
