@@ -26,6 +26,8 @@ UNPROVEN = {
     "unawaited": (f'{TURN}; thread.turn("ASK-2")', "lacks an `await`"),
     "unawaited-kept": (f'{TURN}; turn = thread.turn("ASK-2"); assert turn', "lacks an `await`"),
     "unawaited-restart": (f"{TURN}; gateway.restart()", "lacks an `await`"),
+    "returns": (f"{TURN}; return False", "Use `assert`"),
+    "exits": (f"{TURN}; raise SystemExit(0)", "exits"),
     "left-running": (f'{TURN}; asyncio.create_task(thread.turn("ASK-2"))', "lacks an `await`"),
 }
 

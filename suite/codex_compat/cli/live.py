@@ -61,11 +61,13 @@ def command(
     import asyncio
     import sys
 
+    from codex_compat.codex_binary import find_codex
     from codex_compat.errors import HarnessError
     from codex_compat.live.accounts import API_URL, CHATGPT_URL, provider_url
     from codex_compat.live.plan import Plan
     from codex_compat.live.run import LiveRun
     from codex_compat.profiles.loading import load_target
+    from codex_compat.profiles.placeholders import caller_secrets
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import prepare, write_run
     from codex_compat.reporting.terminal import print_result, print_summary, show
@@ -77,6 +79,9 @@ def command(
     profile = load_target(target, variant).profile
     if profile.kind != "gateway" or not profile.subject_isolated:
         raise HarnessError("`live` needs a gateway that it can launch itself, inside the sandbox.")
+    # Refused now, before an earlier run that cost money is cleared.
+    caller_secrets(profile)
+    find_codex(codex)
     plan = Plan(
         options=RunOptions(target=target, variant=variant, codex=codex, isolation=isolation),
         official_url=provider_url(

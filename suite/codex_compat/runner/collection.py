@@ -3,21 +3,21 @@
 They are not given as arguments, in which pytest reads `[` and `::` as syntax.
 """
 
+import json
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import msgspec
 import pytest
 
 from codex_compat.runner import internals
 
 
-class Listing(msgspec.Struct, frozen=True):
+class Listing(NamedTuple):
     # Each top folder with its files. No conftest.py above it is loaded.
     folders: dict[str, list[str]]
     # The ids of the tests to run, in order.
-    chosen: list[str] = []
+    chosen: list[str]
 
 
 _LISTING = pytest.StashKey[Listing]()
@@ -45,7 +45,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     listed = Path(config.getoption("compat_listing")).read_bytes()
-    config.stash[_LISTING] = msgspec.json.decode(listed, type=Listing)
+    config.stash[_LISTING] = Listing(**json.loads(listed))
 
 
 def pytest_collectstart(collector: pytest.Collector) -> None:

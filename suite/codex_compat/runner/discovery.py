@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import io
+import json
 import os
 import shlex
 import tempfile
@@ -10,7 +11,6 @@ from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import msgspec
 import pytest
 
 from codex_compat.errors import HarnessError
@@ -56,13 +56,13 @@ def run_pytest(sources: Sources, arguments: Sequence[str], plugin: object, chose
     ]
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
-    listed = {"folders": sources, "chosen": list(chosen)}
+    listed = {"folders": {str(top): list(map(str, files)) for top, files in sources.items()}, "chosen": [*chosen]}
     with (
         tempfile.NamedTemporaryFile(prefix="codex-compat-") as listing,
         Path(os.devnull).open("w") as nowhere,
         contextlib.redirect_stdout(nowhere),
     ):
-        listing.write(msgspec.json.encode(listed, enc_hook=str))
+        listing.write(json.dumps(listed).encode())
         listing.flush()
         return pytest.main([*fixed, f"--compat-listing={listing.name}", *arguments, os.devnull], [plugin])
 
@@ -112,7 +112,7 @@ def discover(*own_folders: Path) -> Contracts:
     modules = [file for files in own.values() for file in files]
     faults = [
         *roll_call.faults(DECLARED[earlier:], items),
-        *own_files.undeclared(modules, {declaration.contract for declaration in DECLARED}),
+        *own_files.faults(modules, {declaration.contract for declaration in DECLARED}),
         *own_files.rival_helpers(own),
     ]
     if faults:

@@ -53,13 +53,19 @@ def modules_in(folder: Path) -> list[Path]:
     return sorted({path.resolve(): path for path in sorted(found, reverse=True)}.values())
 
 
-def undeclared(modules: Sequence[Path], declared: set[str]) -> Iterator[str]:
-    """What reads as a contract in these files, and became none when they were loaded."""
-    trees = {path: ast.parse(path.read_bytes()) for path in modules}
+def faults(modules: Sequence[Path], declared: set[str]) -> Iterator[str]:
+    """What reads as a contract or a check in these files, and is none. `declared` are the ids that loading gave."""
+    try:
+        trees = {path: ast.parse(path.read_bytes(), path) for path in modules}
+    except (SyntaxError, ValueError) as error:
+        raise HarnessError(f"Cannot load a file among the contracts: {error}") from None
     nodes = [(path, node) for path, tree in trees.items() for node in ast.walk(tree)]
     functions = [(path, node) for path, node in nodes if isinstance(node, _Function)]
     used = {getattr(node, "id", None) or getattr(node, "attr", None) for _, node in nodes}
     used |= {node.name for _, node in nodes if isinstance(node, ast.alias)}
+    for path, node in nodes:
+        if isinstance(node, ast.Assert) and isinstance(node.test, ast.Tuple) and node.test.elts:
+            yield f"The `assert` at {path}:{node.lineno} tests a tuple, so it cannot fail. Drop the parentheses."
     for path, function in functions:
         place = f"{path}:{function.lineno}"
         for contract in set(_ids_above(function)) - declared:

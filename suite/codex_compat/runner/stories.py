@@ -15,7 +15,7 @@ from codex_compat.scenario.scenario import Scenario
 
 
 async def play_under_pytest(
-    playing: Playing, function: Callable[..., Awaitable[None]], fixtures: dict[str, Any]
+    playing: Playing, function: Callable[..., Awaitable[object]], fixtures: dict[str, Any]
 ) -> None:
     __tracebackhide__ = True
     contract = playing.scenario.case.contract
@@ -27,7 +27,10 @@ async def play_under_pytest(
         if _is_empty(function):
             raise HarnessError("The contract is empty, so it proves nothing.")
         try:
-            await function(**fixtures)
+            if isinstance(await function(**fixtures), bool):
+                raise HarnessError("The contract returns its finding, which nothing reads. Use `assert`.")
+        except SystemExit as ending:
+            raise HarnessError(f"The contract exits, with: {ending.code}") from None
         except pytest.fail.Exception as failure:
             raise (CannotPlay if isinstance(failure, pytest.xfail.Exception) else Broken)(
                 str(failure)

@@ -19,6 +19,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.loading import load_target
+from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.reporting.baseline import Baseline
 from codex_compat.results.model import Isolation, Report, Result
 from codex_compat.runner import discovery, own_files
@@ -29,6 +30,7 @@ from codex_compat.scenario.environment import keeper_class
 from codex_compat.scenario.findings import Findings, invariant_sightings, not_established
 from codex_compat.scenario.invariants import INVARIANTS, transparency
 from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.redaction import Redactor
 from codex_compat.subjects.build import declared_build
 from codex_compat.subjects.digests import digest_of_files, files_under
 from codex_compat.verify.interrupts import interruptible
@@ -90,7 +92,7 @@ class Run:
         except KeyboardInterrupt:
             interrupted = True
         except HarnessError as cause:
-            error = str(cause)
+            error = Redactor(caller_secrets(profile)).text(str(cause))
         results = self._results(set(chosen))
         for result in results:
             if result.invariant and result.verdict not in ("not-run", "unsupported"):
