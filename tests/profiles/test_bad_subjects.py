@@ -40,7 +40,8 @@ def everything_shown(run):
 @pytest.mark.parametrize(("then", "status"), [("exec my-gateway --port ${port}", 1), ("exit 1", 2)])
 def test_no_secret_of_the_callers_is_shown(folder, then, status):
     dump = "cat /proc/*/environ | tr -c '[:print:]' ' ' | fold -sw 300 | grep -e SECRET -e NAMED"
-    profile = f'{BASE}command = ["sh", "-c", """{dump} | tee ${{codex_home}}/printed; {then}"""]\nenv.NAMED = "${{env.MY_KEY}}"'
+    dump += " | tee ${codex_home}/printed"
+    profile = f'{BASE}command = ["sh", "-c", """{dump}; {then}"""]\nenv.NAMED = "${{env.MY_KEY}}"'
     contract = """
 from codex_compat.api import contract
 

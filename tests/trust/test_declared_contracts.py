@@ -44,7 +44,10 @@ WAYS = {
     "bare decorator": ({"test_a.py": f"{IMPORT}@contract\n{STORY}"}, "needs an id"),
     "two decorators": ({"test_a.py": f'{IMPORT}@contract("OWN.twice")\n{FAILS}'}, "shares its function"),
     "one id in a loop": ({"test_a.py": inside("for n in 'ab':")}, DROPPED),
-    "assert on a tuple": ({"test_a.py": IMPORT + FAILS.replace("assert False,", "assert (False, 1),")}, "cannot fail"),
+    "assert on a tuple": (
+        {"test_a.py": IMPORT + FAILS.replace("assert False,", "assert (False, 1),")},
+        "cannot fail",
+    ),
     "deleted": ({"test_a.py": f"{IMPORT}{FAILS}del test_it"}, DROPPED),
     "module is no test": ({"test_a.py": f"{IMPORT}{FAILS}__test__ = False"}, DROPPED),
     "module exits": ({"test_a.py": f"{IMPORT}{FAILS}raise SystemExit(0)"}, "exits as it is loaded"),

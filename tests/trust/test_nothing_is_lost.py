@@ -34,6 +34,15 @@ def test_files_that_the_user_adds_after_a_kill_or_edits_stay(tmp_path):
     assert contents(tmp_path) == mine | {f"{place}/subject.log": "new"}
 
 
+def test_a_user_may_add_evidence_to_a_run_that_had_none(tmp_path):
+    (saved(tmp_path, run_of(case("A.a"))) / "evidence").mkdir(exist_ok=True)
+    (tmp_path / "evidence/picker.png").write_text("mine")
+
+    prepare(tmp_path)
+
+    assert contents(tmp_path) == {"evidence/picker.png": "mine"}
+
+
 def test_an_edited_report_is_set_aside(tmp_path):
     page = saved(tmp_path, FAILED) / "report.md"
     page.write_text(text := page.read_text() + "My remark.")
@@ -106,6 +115,18 @@ def test_a_bad_argument_is_refused_before_anything_is_cleared(tmp_path, argument
     run = verify(tmp_path, *arguments)
 
     assert (run.status, contents(run.out)) == (2, before), run.output
+
+
+def test_matrix_and_live_refuse_before_they_clear(tmp_path):
+    run = saved(tmp_path / "1-reference-codex-bundled", FAILED)
+    before = contents(run)
+    keys = ["--official-key-env", "PATH", "--relay-key-env", "PATH", "--relay-url", "http://127.0.0.1:1/v1"]
+
+    matrix = compat(tmp_path, "matrix", "-k", "no-such-contract", "--out", ".")
+    live = compat(tmp_path, "live", *keys, "--codex", "./missing", "--out", run)
+
+    assert "matches no case" in matrix.output and "missing" in live.output and "Consent" not in live.output
+    assert contents(run) == before
 
 
 def test_each_rerun_line_selects_exactly_its_case():

@@ -19,6 +19,7 @@ ENCODERS = {
     "percent": lambda text: quote(text, safe=""),
     "form": quote_plus,
     "repr": repr,
+    "ascii": ascii,
     "hex": lambda text: text.encode().hex(),
     "base64": lambda text: base64.b64encode(text.encode()).decode(),
     "base64url": lambda text: base64.urlsafe_b64encode(text.encode()).decode().rstrip("="),

@@ -52,12 +52,15 @@ def command(
     from codex_compat.errors import HarnessError
     from codex_compat.matrix.runs import run_matrix
     from codex_compat.matrix.table import render_matrix, summary_lines
+    from codex_compat.profiles.loading import load_target
     from codex_compat.reporting.documents import is_foreign, write_atomically
     from codex_compat.reporting.markdown import SIGNATURE, add_to_job_summary
     from codex_compat.reporting.outcome import exit_code
     from codex_compat.reporting.run_folder import load_run
     from codex_compat.reporting.terminal import show
-    from codex_compat.verify.selection import matcher
+    from codex_compat.runner.discovery import discover
+    from codex_compat.runner.own_files import own_folders
+    from codex_compat.verify.selection import check_words
 
     if runs and not targets and (versions or selection or baselines):
         raise click.UsageError("--codex, -k and --baseline apply only to a --target.")
@@ -65,7 +68,10 @@ def command(
     given = [(flag, value) for flag, values in repeated.items() for value in values]
     given += [("-k", selection or ""), ("--table", table or "")]
     words = ["codex-compat", "matrix", *runs, *(word for pair in given if pair[1] for word in pair)]
-    matcher(selection)
+    if selection:
+        # Refused now, before the earlier runs are cleared.
+        found = (discover(*own_folders(load_target(target))) for target in targets or ["reference"])
+        check_words(selection, {case.key for contracts in found for case in contracts.cases.values()})
     if (
         selection
         and click.get_current_context().get_parameter_source("out") is click.core.ParameterSource.DEFAULT

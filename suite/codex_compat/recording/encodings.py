@@ -41,6 +41,7 @@ def _escaped(text: str) -> set[str]:
     }
     in_code = {
         repr(text)[1:-1],
+        ascii(text)[1:-1],
         repr(text.encode())[2:-1],
         shlex.quote(text).removeprefix("'").removesuffix("'"),
     }

@@ -30,7 +30,8 @@ def prepare(out: Path) -> None:
     """Clear what an earlier run left in the folder, and refuse if anything else is in the way."""
     reports, evidence = Ledger(out), Ledger(out / EVIDENCE)
     foreign = [out / name for name, mark in SIGNATURES.items() if is_foreign(out / name, mark)]
-    if evidence.folder.exists() and not evidence.file.is_file() and any(evidence.folder.iterdir()):
+    is_a_runs = reports.file.is_file() or evidence.file.is_file()
+    if evidence.folder.exists() and not is_a_runs and any(evidence.folder.iterdir()):
         foreign.append(evidence.folder)
     if foreign:
         raise HarnessError(f"{foreign[0]} is not from a codex-compat run. Move it, or choose another --out.")

@@ -56,7 +56,10 @@ def run_pytest(sources: Sources, arguments: Sequence[str], plugin: object, chose
     ]
     for variable in ("PYTEST_ADDOPTS", "PYTEST_PLUGINS"):
         os.environ.pop(variable, None)
-    listed = {"folders": {str(top): list(map(str, files)) for top, files in sources.items()}, "chosen": [*chosen]}
+    listed = {
+        "folders": {str(top): list(map(str, files)) for top, files in sources.items()},
+        "chosen": [*chosen],
+    }
     with (
         tempfile.NamedTemporaryFile(prefix="codex-compat-") as listing,
         Path(os.devnull).open("w") as nowhere,
