@@ -5,10 +5,12 @@ import logging
 import secrets
 from collections.abc import Collection, Mapping, MutableMapping
 from contextlib import AbstractAsyncContextManager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 from multidict import CIMultiDict
 
+from codex_compat_reference.gateway.bridge.exchange import Bridge
 from codex_compat_reference.gateway.catalog_file import NOT_OURS
 from codex_compat_reference.gateway.config import Config, Provider
 from codex_compat_reference.gateway.errors import Refusal
@@ -21,7 +23,7 @@ from codex_compat_reference.gateway.redaction import Secrets, secrets_of
 from codex_compat_reference.gateway.repairs import StandIns
 from codex_compat_reference.gateway.shared_files import write_atomically
 from codex_compat_reference.gateway.store import Store
-from codex_compat_reference.gateway.trace import Trace
+from codex_compat_reference.gateway.trace import Record, Trace
 from codex_compat_reference.gateway.upstream import Reply, Upstream
 from codex_compat_reference.gateway.wire import Json, Request
 
@@ -39,6 +41,7 @@ class Gateway:
         chosen = (self.store.setting("provider") or b"").decode()
         self.provider = config.providers.get(chosen) or next(iter(config.providers.values()))
         self.upstream = Upstream(config.limits.message_bytes, self.secrets)
+        self._bridge = Bridge(self.upstream, self.secrets, config.limits.message_bytes)
         self.stand_ins = StandIns()
         self._pool = Pool(self.store)
         # By provider: the tag of its own catalog that it last sent.
@@ -99,8 +102,18 @@ class Gateway:
         return True
 
     def post_turn(
-        self, provider: Provider, route: str, headers: Mapping[str, str], body: bytes, stream: bool
+        self,
+        provider: Provider,
+        route: str,
+        headers: Mapping[str, str],
+        body: bytes,
+        record: Record,
+        *,
+        stream: bool,
     ) -> AbstractAsyncContextManager[Reply]:
+        if provider.protocol != "responses":
+            on_send = partial(self.trace.sent, record)
+            return self._bridge.post(provider, route, headers, body, stream=stream, on_send=on_send)
         sent = CIMultiDict(headers)
         sent.setdefault("Content-Type", "application/json")
         return self.upstream.request(provider, "POST", route, sent, body, stream=stream)

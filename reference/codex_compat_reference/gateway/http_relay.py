@@ -116,7 +116,7 @@ async def _attempt(gateway: Gateway, turn: Turn, route: str, stream: ClientStrea
     await turn.choose_account()
     body = await turn.outgoing()
     async with gateway.post_turn(
-        turn.provider, route, turn.headers, body, bool(turn.request.stream)
+        turn.provider, route, turn.headers, body, turn.record, stream=bool(turn.request.stream)
     ) as reply:
         turn.record.status = reply.status
         await gateway.retag(reply.headers)

@@ -78,7 +78,8 @@ async def open_link(gateway: Gateway, provider: Provider, route: str, headers: M
         sent = CIMultiDict(headers)
         sent.update({**of_frame, "Accept": "text/event-stream"})
         sent.popall("OpenAI-Beta", None)
-        return gateway.post_turn(provider, route, sent, body, True)
+        return gateway.post_turn(provider, route, sent, body, link.turns[0].record, stream=True)
 
     socket = HttpSocket(post, gateway.config.limits.message_bytes)
-    return Link(provider, socket, CIMultiDict(), gateway.outbound())
+    link = Link(provider, socket, CIMultiDict(), gateway.outbound())
+    return link

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from codex_compat_reference.gateway.bridge.seals import is_bridged
 from codex_compat_reference.gateway.config import Config, Provider
 from codex_compat_reference.gateway.errors import Refusal, cannot_restore, context_too_large
 from codex_compat_reference.gateway.history import (
@@ -23,8 +24,8 @@ _SOMEONE_ELSE = "unknown"
 class Restorer:
     """Serves one request. Every method blocks.
 
-    A seal does not show its issuer. The gateway knows those that it saw issued, and presumes that any other
-    is of the native provider's first account, until that refuses it.
+    Only a bridge's seal shows its kind, and none its issuer. The gateway knows those that it saw issued, and
+    presumes that any other is of the native provider's first account, until that refuses it.
     """
 
     def __init__(self, config: Config, store: Store, provider: Provider, threads: list[str]) -> None:
@@ -53,6 +54,10 @@ class Restorer:
         issuers = self._store.issuers(asked)
         foreign = {seal for seal, issuer in issuers.items() if issuer != self._provider.issuer}
         unseen = asked - issuers.keys()
+        bridged = set(filter(is_bridged, asked))
+        if self._provider.protocol != "responses":
+            return foreign | (asked - bridged)
+        foreign |= bridged
         native = self._config.providers[self._config.native_provider]
         if (self._provider.name, self._provider.key) == (native.name, native.key):
             self._presumed |= unseen

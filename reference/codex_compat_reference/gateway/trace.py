@@ -61,6 +61,14 @@ class Trace:
             self._records[record.id] = record
             self.grew(record, len(record.request))
 
+    def sent(self, record: Record, body: bytes) -> None:
+        """What went upstream, in place of any earlier attempt."""
+        before, after = (
+            0 if it is record.request else len(it or b"") for it in (record.upstream_request, body)
+        )
+        record.upstream_request = body
+        self.grew(record, after - before)
+
     def grew(self, record: Record, size: int) -> None:
         if record.id not in self._records:
             return

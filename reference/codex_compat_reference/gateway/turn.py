@@ -95,8 +95,7 @@ class Turn:
                 body = await asyncio.to_thread(self._restorer.outgoing, body, seals)
         body = self._repaired(body)
         self.record.provider = self.provider.name
-        self.record.upstream_request = body
-        self._gateway.trace.grew(self.record, 0 if body is self._raw else len(body))
+        self._gateway.trace.sent(self.record, body)
         return body
 
     def failure_in(self, event: bytes) -> Failure:
