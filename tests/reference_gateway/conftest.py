@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import aiohttp
 import orjson
 import pytest
+from aiohttp.test_utils import RawTestServer
 
 from codex_compat_reference.gateway.config import parse_config
 from codex_compat_reference.gateway.server import serving
@@ -51,7 +52,7 @@ class Bench:
         self.home.mkdir()
         self.port = free_port()
         self.origin = f"http://127.0.0.1:{self.port}"
-        self.running = AsyncExitStack()
+        self.running, self.helpers = AsyncExitStack(), AsyncExitStack()
 
     def settings(self, **changes):
         return {
@@ -68,6 +69,19 @@ class Bench:
         await self.running.aclose()
         config = parse_config(self.settings(**changes), self.folder)
         self.gateway = await self.running.enter_async_context(serving(config))
+
+    async def provider(self, name, **options):
+        """A further synthetic provider."""
+        provider = Provider(name, f"key-of-{name}", **options)
+        await self.helpers.enter_async_context(
+            server.serving(provider, socket.create_server(("127.0.0.1", 0)))
+        )
+        return provider
+
+    async def stub(self, handler, **settings):
+        """Put the gateway before one provider that answers as `handler` does, for what no real one would send."""
+        url = (await self.helpers.enter_async_context(RawTestServer(handler))).make_url("/v1")
+        await self.restart(providers={"stub": {"url": str(url), **settings}})
 
     async def call(self, method, path, **options):
         async with self.session.request(method, self.origin + path, **options) as reply:
@@ -96,16 +110,21 @@ class Bench:
         (seal,) = (await self.ask(*items, {"type": "compaction_trigger"}, **fields)).output
         return seal
 
-    def socket(self):
-        return self.session.ws_connect(f"{self.origin}/v1/responses", max_msg_size=0)
+    def socket(self, **options):
+        return self.session.ws_connect(f"{self.origin}/v1/responses", max_msg_size=0, **options)
 
     async def frame(self, socket, *items, **fields):
         """Send one request on a socket, and return the event that ends its answer."""
         await socket.send_json({"type": "response.create", **self.body(*items, **fields)})
-        while True:
-            event = await socket.receive_json(timeout=20)
-            if event["type"] in ("response.completed", "response.failed", "error"):
-                return event
+        return await self.until(
+            socket, "response.completed", "response.incomplete", "response.failed", "error"
+        )
+
+    @staticmethod
+    async def until(socket, *kinds):
+        while (event := await socket.receive_json(timeout=20))["type"] not in kinds:
+            pass
+        return event
 
 
 @pytest.fixture
@@ -118,6 +137,7 @@ async def bench(tmp_path):
             connector=aiohttp.TCPConnector(limit=0, force_close=True), timeout=aiohttp.ClientTimeout(60)
         )
         bench = Bench(tmp_path, *providers, await stack.enter_async_context(session))
+        await stack.enter_async_context(bench.helpers)
         await stack.enter_async_context(bench.running)
         await bench.restart()
         yield bench

@@ -7,6 +7,7 @@ import pytest
 from codex_compat_reference.gateway import models_dev
 from codex_compat_reference.gateway.catalog import FALLBACK_INSTRUCTIONS
 from codex_compat_reference.gateway.errors import Refusal
+from codex_compat_upstream.replies import say
 
 SOL = "gpt-6.1-sol"
 MESSAGES = {"instructions_template": "Be {{ personality }}.", "instructions_variables": {"a": "b"}}
@@ -152,3 +153,81 @@ def test_a_bad_download_never_replaces_the_saved_data(bench):
     with pytest.raises(Refusal, match="format"):
         models_dev.refresh(saved, page.as_uri())
     assert models_dev.load(saved)[SOL].capacity == 1_050_000
+
+
+async def test_the_service_is_asked_with_the_clients_version(bench):
+    chatgpt = await bench.provider("chatgpt", dialect="chatgpt")
+    chatgpt.settings.catalog = [{"slug": SOL, "context_window": 128_000}]
+    table = {"url": chatgpt.url, "key": chatgpt.key, "headers": {"originator": "tests"}}
+    await bench.restart(providers={"chatgpt": table})
+    assert windows((await bench.control("catalog", {})).json["models"][0]) == (128_000, 128_000)
+    await served(bench)
+    assert chatgpt.exchanges[-1].query == "client_version=0.173.0"
+
+
+async def test_codex_compacts_before_the_input_limit(bench):
+    published = {"openai": {"models": {SOL: {"limit": {"context": 400_000, "input": 272_000}}}}}
+    (bench.folder / "models-dev.json").write_text(json.dumps(published))
+    assert (await served(bench))[SOL]["auto_compact_token_limit"] == 244_800
+
+
+async def test_only_models_that_converse_are_offered(bench):
+    others = ("text-embedding-3-large", "gpt-4o-mini-tts", "whisper-1", "gpt-image-2", "voices", "kimi-k3")
+    bench.official.settings.models = [{"id": name} for name in (SOL, *others)]
+    published = {"x": {"models": {"voices": {"modalities": {"input": ["text"], "output": ["audio"]}}}}}
+    (bench.folder / "models-dev.json").write_text(json.dumps(published))
+    assert list(await served(bench)) == [SOL, "kimi-k3", "codex-auto-review"]
+
+
+async def test_the_models_tag_is_the_gateways_and_changes_with_its_catalog(bench):
+    tags = []
+    for theirs, window in (("one", 128_000), ("one", 128_000), ("two", 64_000)):
+        bench.official.settings.models = [{"id": SOL, "context_window": window}]
+        metadata = {"type": "codex.response.metadata", "headers": {"x-models-etag": theirs}}
+        bench.official.will(say("ANSWER-1").with_headers(metadata["headers"]).with_events(metadata))
+        answer = await bench.ask("ASK-1")
+        tags.append((await bench.call("GET", "/v1/models?client_version=0.173.0")).headers["ETag"])
+        in_events = [event["headers"]["x-models-etag"] for event in answer.events if "headers" in event]
+        assert [answer.headers["x-models-etag"], *in_events] == [tags[-1]] * 2
+    assert tags[0] == tags[1] != tags[2]
+
+
+@pytest.mark.parametrize("change", [lambda ours: b'{"models": ["mine"]}', lambda ours: ours + b"\n"])
+async def test_a_catalog_that_the_gateway_did_not_write_is_left_alone(bench, change):
+    await served(bench)
+    path = bench.folder / "catalog.json"
+    path.write_bytes(theirs := change(path.read_bytes()))
+    await bench.restart(catalog_file="catalog.json")
+    assert "left alone" in (await bench.control("connect", {})).json["catalog_error"]
+    assert path.read_bytes() == theirs
+    assert "model_catalog_json" not in (bench.home / "config.toml").read_text()
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CONFIG,
+        "\ufeff" + CONFIG.replace("\n", "\r\n"),
+        f"model_catalog_json = 'mine.json' # own\n{CONFIG}",
+        None,
+    ],
+    ids=["clean", "windows", "own-catalog", "absent"],
+)
+async def test_disconnect_gives_the_file_back_byte_for_byte(bench, saved):
+    path = bench.home / "config.toml"
+    path.write_bytes(saved.encode()) if saved else path.unlink()
+    for _ in range(2):
+        await bench.control("connect", {})
+    assert bench.origin in path.read_text()
+    await bench.restart()
+    assert (await bench.control("disconnect", {})).json == {"left": []}
+    assert (path.read_bytes().decode() if path.exists() else None) == saved
+
+
+async def test_disconnect_keeps_what_the_user_changed_meanwhile(bench):
+    path = bench.home / "config.toml"
+    await bench.control("connect", {})
+    path.write_text(path.read_text().replace("262144", "100000").replace("catalog.json", "mine.json"))
+    await bench.control("disconnect", {})
+    changes = {"model_context_window": 100_000, "model_catalog_json": str(bench.folder / "mine.json")}
+    assert tomllib.loads(path.read_text()) == tomllib.loads(CONFIG) | changes

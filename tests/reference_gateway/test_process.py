@@ -75,6 +75,8 @@ async def test_the_commands_find_a_generated_token(bench, config):
         assert (await run(config, "trace", "on")).exit_code == 0
         assert '"enabled": true' in (await run(config, "trace")).output
     assert (bench.home / "config.toml").read_text() == f'openai_base_url = "{bench.origin}/v1"\n'
+    assert (await run(config, "disconnect")).exit_code == 0
+    assert "base_url" not in (bench.home / "config.toml").read_text()
     assert (bench.folder / "state/control-token").stat().st_mode & 0o077 == 0
 
 
