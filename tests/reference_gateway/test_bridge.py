@@ -23,7 +23,7 @@ each_protocol = pytest.mark.parametrize(
 )
 
 PATCH = '*** Begin Patch\n+"é\\ 你好"\n'
-LONG = "mcp__a.server-" + "x" * 60
+LONG = "mcp__a_server-" + "x" * 60
 AWKWARD = {
     "anyOf": [{"$ref": "#/$defs/path", "description": "One."}, {"properties": {"id": {"type": "integer"}}}],
     "$defs": {"path": {"properties": {"path": {"type": "string"}}}},
@@ -167,7 +167,8 @@ async def test_a_thread_crosses_from_the_official_provider_in_mid_loop_compacts_
     for provider, items in ((bridged, [seal]), (bench.official, [seal]), (bench.official, history)):
         await bench.switch(provider.name)
         await bench.ask(*items, "ASK-3", **CODEX)
-        assert provider.last_context.markers == (*markers, "ANSWER-2", "ASK-3")
+        own_thought = ["THOUGHT-1"] if items is history else []
+        assert provider.last_context.markers == (*markers[:2], *own_thought, "RESULT-1", "ANSWER-2", "ASK-3")
 
 
 @each_protocol
@@ -199,12 +200,12 @@ async def test_an_unfinished_answer_stays_unfinished_and_the_thread_goes_on(
 
 @each_dialect
 async def test_errors_keep_their_meaning(bench, bridged):
-    for status, code in (
-        (429, "insufficient_quota"),
-        (429, "rate_limit_exceeded"),
-        (503, "server_is_overloaded"),
+    for status, code, message in (
+        (429, "insufficient_quota", "You exceeded your current quota."),
+        (429, "rate_limit_exceeded", "Too many requests."),
+        (503, "server_is_overloaded", "The server is overloaded."),
     ):
-        bridged.will(refuse(status, code).with_headers({"Retry-After": "7"}))
+        bridged.will(refuse(status, code, message).with_headers({"Retry-After": "7"}))
         answer = await bench.ask("ASK-1")
         assert (answer.status, answer.code, answer.headers["Retry-After"]) == (status, code, "7")
     bridged.settings.window = 10

@@ -12,7 +12,10 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _QUOTA = re.compile(
-    r"insufficient.(quota|balance)|exceeded_current_quota|credit balance|billing_error|^1113 ", re.IGNORECASE
+    r"insufficient.(quota|balance)|exceeded_current_quota|credit balance|billing_error|^1113 "
+    # Gemini says this of a rate limit too, and then names the wait.
+    r"|exceeded your current quota(?![\s\S]*retry in)",
+    re.IGNORECASE,
 )
 _QUOTA_AS_403 = re.compile(r"quota|usage limit", re.IGNORECASE)
 _OVERLOAD = re.compile(r"overload", re.IGNORECASE)

@@ -92,11 +92,7 @@ def _history(body: Body, tools: Toolbox, valid_id: re.Pattern[str]) -> History:
 
 
 def _tool_choice(given: str | Json, tools: Toolbox) -> tuple[str, str | None]:
-    match given:
-        case {"name": str(name)}:
-            return "required", tools.name_of(given.get("namespace"), name)
-        case "none" | "required":
-            return given, None
-        case {"mode": "required"}:
-            return "required", None
-    return "auto", None
+    if isinstance(given, dict) and isinstance(given.get("name"), str):
+        return "required", tools.name_of(given.get("namespace"), given["name"])
+    mode = given if isinstance(given, str) else given.get("mode")
+    return mode if mode in ("none", "required") else "auto", None

@@ -13,10 +13,10 @@ _HOLD_VALUES = ("const", "default", "enum", "examples")
 
 def portable(schema: Json) -> Json:
     """The root is a plain object, and no `$ref` has a sibling."""
+    schema = {**schema, "type": "object", "properties": object_at(schema, "properties")}
     if b'"$ref"' in msgspec.json.encode(schema):
         schema = _with_lone_references(schema)
     root = {name: value for name, value in schema.items() if name not in _COMBINATORS}
-    root |= {"type": "object", "properties": object_at(schema, "properties")}
     if combined := {name: schema[name] for name in _COMBINATORS if isinstance(schema.get(name), list)}:
         for name, branches in combined.items():
             _take_in(root, [_resolved(branch, schema) for branch in branches], every=name == "allOf")
