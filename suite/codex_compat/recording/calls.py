@@ -39,6 +39,8 @@ class Call(Answered):
     # On a socket: whether it is the first call that generates, and the client's other frames until the next.
     opens_socket: bool = False
     frames: list[Json] = field(default_factory=list)
+    # For the last call on a connection: when the first side hung up, and which.
+    closed: tuple[float, str] | None = None
 
     @property
     def asks_model(self) -> bool:
@@ -65,7 +67,11 @@ class Call(Answered):
 
 
 def read_calls(recordings: Iterable[Recording]) -> list[Call]:
-    calls = (call for recording in recordings for call in _read_connection(recording))
+    calls: list[Call] = []
+    for recording in recordings:
+        if own := _read_connection(recording):
+            own[-1].closed = recording.closed
+            calls += own
     return sorted(calls, key=lambda call: call.at)
 
 

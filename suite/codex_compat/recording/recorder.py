@@ -6,6 +6,7 @@ import socket
 import struct
 import time
 from dataclasses import dataclass, field
+from functools import partial
 
 from codex_compat.sandbox.network import Network
 
@@ -27,6 +28,12 @@ class Stream:
 class Recording:
     sent: Stream = field(default_factory=Stream)
     received: Stream = field(default_factory=Stream)
+    # When the first side hung up, and which: "client" or "subject".
+    closed: tuple[float, str] | None = None
+
+    def note_end(self, side: str, pump: "asyncio.Task[None]") -> None:
+        if not pump.cancelled():
+            self.closed = self.closed or (time.monotonic(), side)
 
 
 class Recorder:
@@ -74,6 +81,8 @@ class Recorder:
             with subject:
                 sending = asyncio.create_task(self._pump(client, subject, recording.sent, answers=False))
                 receiving = asyncio.create_task(self._pump(subject, client, recording.received, answers=True))
+                sending.add_done_callback(partial(recording.note_end, "client"))
+                receiving.add_done_callback(partial(recording.note_end, "subject"))
                 try:
                     await asyncio.gather(sending, receiving)
                 except OSError:

@@ -73,11 +73,17 @@ def reach(problem: Problem) -> str:
     return counted(failed, "case") if failed else f"blocks {counted(blocked, 'case')}"
 
 
+def own_message(problem: Problem, example: Result) -> str:
+    """The example's whole message, if it tells of this problem alone."""
+    found = failures_of(example)
+    alone = len(found) == 1 and not found[0].seen_in and found[0].identity == problem.failures[0].identity
+    return example.message if alone else ""
+
+
 def problem_facts(problem: Problem, example: Result, out: Path | None = None) -> list[str]:
     """`example` is the result of the problem's example."""
-    lead, *others = sorted(problem.failures, key=lambda each: bool(each.known))
-    own = any(each.identity == lead.identity and not each.seen_in for each in failures_of(example))
-    alone = own and len(failures_of(example)) == 1
+    lead, *others = problem.failures
+    own = own_message(problem, example)
     valued = next((each for each in (lead, *others) if each.sent or each.arrived), lead)
     arrived = valued.arrived or ("nothing" if valued.sent and valued.code == "lost" else "")
     # Two transcripts read better line by line.
@@ -87,9 +93,9 @@ def problem_facts(problem: Problem, example: Result, out: Path | None = None) ->
         further.append(f"… and {len(others) - len(further)} more, in report.html")
     return aligned(
         [
-            ("failure", clipped(example.message if alone else lead.message, MAX_MESSAGE)),
+            ("failure", clipped(own or lead.message, MAX_MESSAGE)),
             *sides,
-            ("context", "\n".join(context_diff(example))),
+            ("context", "\n".join(context_diff(example)) if example.label in problem.cases else ""),
             ("also", "\n".join(further)),
             ("look at", problem.look),
             ("cases", listed(problem.cases, MAX_NAMED_CASES)),

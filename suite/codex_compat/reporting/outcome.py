@@ -69,10 +69,15 @@ def applying(report: Report) -> list[Result]:
     return [result for result in report.results if result.verdict != "unsupported"]
 
 
+def count_shown(results: Iterable[Result]) -> dict[Shown, int]:
+    found = Counter(map(shown_as, results))
+    return {shown: found[shown] for shown in SHOWN if found[shown]}
+
+
 def describe_cases(results: Iterable[Result]) -> str:
     """Those that do not apply are not counted."""
-    found = Counter(shown_as(result) for result in results if result.verdict != "unsupported")
-    return ", ".join(f"{found[shown]} {shown}" for shown in SHOWN if found[shown]) or "none apply"
+    counts = count_shown(result for result in results if result.verdict != "unsupported")
+    return ", ".join(f"{number} {shown}" for shown, number in counts.items()) or "none apply"
 
 
 def feature_title(name: str) -> str:

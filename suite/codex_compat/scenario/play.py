@@ -15,13 +15,16 @@ from msgspec.structs import replace
 from codex_compat.clients.base import Stage
 from codex_compat.deadlines import deadline
 from codex_compat.errors import CannotGoOn
+from codex_compat.reporting.text import clipped
 from codex_compat.scenario import evidence, invariants, premises, verdicts
+from codex_compat.scenario.added_text import added_lines
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.invariants import transparency
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.scenario import Remains, Scenario
+from codex_compat.scenario.timeline import timeline
 from codex_compat.scenario.traffic import Traffic, client_requests
 
 Story = Callable[[Scenario], Awaitable[None]]
@@ -55,6 +58,7 @@ class Playing:
         self._environment = environment
         self._remains = Remains()
         self._closed = 0
+        self._ended = 0.0
         self._stage = Stage(
             sandbox=environment.client_sandbox,
             folder=Path(tempfile.mkdtemp(prefix="scenario-", dir=environment.scratch)),
@@ -85,11 +89,13 @@ class Playing:
 
         redactor = environment.secrets.redactor(traffic.credentials, traffic.calls, traffic.exchanges)
         self._redactor, hide = redactor, self.hide
-        timeline = traffic.timeline(started, environment.keeper.actions)
+        result = verdicts.judged(case, self.error, traffic, hide)
+        added = added_lines(traffic) if result.seen else []
         result = replace(
-            verdicts.judged(case, self.error, traffic, hide),
+            result,
             seconds=round(time.monotonic() - started, 3),
-            timeline=tuple(replace(moment, summary=hide(moment.summary)) for moment in timeline),
+            seen=(*result.seen, *(f"added by the gateway: {clipped(hide(line), 400)}" for line in added)),
+            timeline=timeline(result, traffic, environment.keeper.actions, (started, self._ended), hide),
             notes={name: hide(note) for name, note in self._remains.notes.items()},
         )
         checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
@@ -132,6 +138,7 @@ class Playing:
         except Exception as error:
             return error
         finally:
+            self._ended = time.monotonic()
             await self._close_clients()
         return None
 

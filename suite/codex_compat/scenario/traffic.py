@@ -1,20 +1,16 @@
 """All that crossed the subject's two sides in one scenario."""
 
 import math
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from codex_compat.clients.base import Stage
 from codex_compat.comparison.hops import Hops, Setup
 from codex_compat.recording.calls import Call
-from codex_compat.results.model import Moment
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import Json
-
-MAX_MOMENTS = 80
 
 
 def client_requests(environment: Environment, exchange: Exchange) -> list[Json]:
@@ -103,35 +99,3 @@ class Traffic:
     def direct(self) -> list[Exchange]:
         """What providers got straight from a client."""
         return self.hops.direct
-
-    def timeline(self, start: float, actions: Iterable[tuple[float, str]]) -> tuple[Moment, ...]:
-        """`actions` are what the contract did to the subject, such as a switch."""
-        noted = [(at, "subject", "subject", action) for at, action in actions]
-        events = sorted([*noted, *self._events()], key=lambda event: event[0])[-MAX_MOMENTS:]
-        return tuple(
-            Moment(round(at - start, 3), source, target, text[:200]) for at, source, target, text in events
-        )
-
-    def _events(self) -> Iterator[tuple[float, str, str, str]]:
-        for call in self.calls:
-            request = "frame" if call.transport == "websocket" else f"{call.method} {call.path}"
-            yield call.at, "client", "subject", request
-            if call.answered_at:
-                ending = call.events[-1]["type"] if call.events else call.text
-                status = "" if call.transport == "websocket" else call.status
-                yield call.answered_at, "subject", "client", f"{status} {ending}".strip()
-        for source, exchanges in (("subject", self.exchanges), ("client", self.direct)):
-            for exchange in exchanges:
-                markers = " ".join(exchange.context.markers[:12])
-                what = (
-                    f"{exchange.method} {exchange.path}" if exchange.purpose == "other" else exchange.purpose
-                )
-                yield (
-                    exchange.at,
-                    source,
-                    exchange.provider,
-                    f"{what} ({exchange.transport}) {markers}".strip(),
-                )
-                if exchange.ended_at:
-                    cause = f": {exchange.rejection.message}" if exchange.rejection else ""
-                    yield exchange.ended_at, exchange.provider, source, exchange.outcome + cause

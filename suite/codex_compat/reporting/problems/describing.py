@@ -31,9 +31,11 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
     group = _most_telling_first(group)
     occurrences = [each for finding in group for each in finding.occurrences]
     shown = [min(finding.occurrences, key=_example_order) for finding in group]
+    title = _title(group, shown[0].failure)
+    # Of a problem that is partly known, what is new comes first.
+    shown.sort(key=lambda it: bool(it.failure.known))
     failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
-    example = _example(next((it for it in shown if not it.failure.known), shown[0]), results)
-    title = _title(group, failures[0])
+    example = _example(shown[0], results)
     transports = {result.transport for _, result in occurrences}
     if several_transports and len(transports) == 1 and (only := TRANSPORTS.get(transports.pop() or "")):
         title += "" if only.lower() in title.lower() else f" ({only} only)"

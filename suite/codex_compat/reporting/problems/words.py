@@ -26,6 +26,8 @@ class Words(Struct, frozen=True, forbid_unknown_fields=True):
     areas: dict[str, Area]
     wishes: tuple[Wish, ...]
     capabilities: dict[str, str]
+    terms: dict[str, str]
+    verdicts: dict[str, str]
     foreign_state: dict[str, str]
 
 
