@@ -26,6 +26,7 @@ async def answered_turn(thread: Thread, provider: Provider, number: int) -> Turn
     provider.will(say(f"ANSWER-{number}", to=f"ASK-{number}"))
     turn = await thread.turn(f"ASK-{number}")
     assert_answered(turn, f"ANSWER-{number}")
+    assert_asked(provider, f"ASK-{number}")
     return turn
 
 
@@ -39,6 +40,7 @@ async def first_turn(thread: Thread, provider: Provider) -> None:
     provider.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
     with premise():
         assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+        assert_asked(provider, "ASK-1")
 
 
 async def compacted_turn(thread: Thread, provider: Provider) -> None:
@@ -61,6 +63,14 @@ def assert_answered(turn: Turn, *answers: str) -> None:
         place="its text" if begins[0] == begins[1] else "another answer" if turn.answers else "no answer",
         sent=" | ".join(answers),
         arrived=" | ".join(turn.answers),
+    )
+
+
+def assert_asked(provider: Provider, question: str) -> None:
+    """The right answer is easy to guess, so it does not show that this provider gave it."""
+    asked = any(question in request.context.markers for request in reversed(provider.requests))
+    expect(
+        asked, "provider-not-reached", f"The {provider.name} model was never asked {question}.", sent=question
     )
 
 

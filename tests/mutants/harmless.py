@@ -1,6 +1,11 @@
 """A control: every place at the edges, with nothing wrong in it."""
 
+from functools import partial
+
+from aiohttp import web
+
 from tests.mutants import edges
+from tests.mutants.insides import wrap_method
 from tests.mutants.model import mutant
 
 
@@ -24,3 +29,9 @@ async def unchanged(chunks):
 )
 def changes_nothing(request):
     pass
+
+
+@mutant(lambda fault: partial(wrap_method, web.WebSocketResponse, "__init__", fault), {})
+def closes_large_frames(create, socket, **options):
+    """aiohttp closes with 1009 past this size, which is its default."""
+    create(socket, **options | {"max_msg_size": 4 * 2**20})

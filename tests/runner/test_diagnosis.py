@@ -1,0 +1,76 @@
+"""One fault has one code and place, whichever story meets it."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codex_compat.recording.calls import Call
+from codex_compat.reporting.comparison import diff_lines
+from codex_compat.results.failures import failure
+from codex_compat.runner.snapshots import numbered_like
+from codex_compat.scenario.diagnosis import located
+from codex_compat.scenario.traffic import Traffic
+from codex_compat_upstream.conversation import Context, ContextItem
+from codex_compat_upstream.provider import Provider
+
+
+def answered(at):
+    events = [{"type": "response.completed", "response": {"id": "resp_1"}}]
+    return Call("http", at, "POST", "/v1/responses", {}, status=200, events=events, answered_at=at + 1)
+
+
+def forwarded(at, provider="official"):
+    exchange = Provider(provider, "key").begin("http", "POST", "/v1/responses", {})
+    exchange.at = at
+    return exchange
+
+
+@pytest.mark.parametrize(
+    ("arrived", "identity"),
+    [
+        ("ASK-1 ANSWER-1", ("history-lost", "tool results")),
+        ("ASK-1", ("history-lost", "input items")),
+        ("ASK-1 TOOL-1 ANSWER-1 ANSWER-1", ("history-wrong", "repeated items")),
+        ("ASK-1 ANSWER-1 TOOL-1", ("history-wrong", "items out of order")),
+        ("ASK-1 TOOL-1 ANSWER-1 ASK-9", ("history-wrong", "items that do not belong")),
+    ],
+)
+def test_a_wrong_history_is_placed_by_what_happened(arrived, identity):
+    symptom = failure("history-wrong", "Wrong.", sent="ASK-1 TOOL-1 ANSWER-1", arrived=arrived)
+
+    assert located(symptom, Traffic()).identity == identity
+
+
+def test_one_invented_answer_among_true_ones_is_found():
+    calls = [answered(0), answered(10), answered(20)]
+    traffic = Traffic(calls, [forwarded(0.5), forwarded(20.5)])
+
+    assert traffic.invented() is calls[1]
+    assert located(failure("wrong-answer", "Wrong."), traffic).identity == ("answer-invented", "")
+    assert Traffic(calls, traffic.exchanges, truncated=True).invented() is None
+
+
+@pytest.mark.parametrize(("switched_at", "code"), [(5, "wrong-provider"), (15, "wrong-answer")])
+def test_only_a_turn_after_the_switch_can_reach_the_wrong_provider(switched_at, code):
+    traffic = Traffic([answered(10)], [forwarded(10.5)], chosen="relay", chosen_at=switched_at)
+
+    assert located(failure("wrong-answer", "Wrong."), traffic).code == code
+
+
+@given(st.lists(st.booleans(), min_size=1, max_size=8))
+def test_lost_calls_do_not_make_the_others_look_changed(kept):
+    def transcript(numbers):
+        return Context.of(
+            item
+            for n in numbers
+            for item in (
+                ContextItem("tool call", "", str(n), "exec"),
+                ContextItem("tool result", f"TOOL-{n}", str(n)),
+            )
+        ).transcript()
+
+    expected, seen = transcript(range(len(kept))), transcript(n for n, keep in enumerate(kept) if keep)
+
+    signs = [line[0] for line in diff_lines(expected, numbered_like(expected, seen))]
+
+    assert (signs.count("-"), signs.count("+")) == (2 * kept.count(False), 0)
