@@ -85,7 +85,7 @@ class Playing:
         error = await self._run(story)
         self.traffic = traffic = Traffic.of(environment, case, self._stage)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
-        self.error = fault or error or premises.unproven(case, traffic)
+        self.error = fault or premises.ending(case, traffic, error)
 
         redactor = environment.secrets.redactor(traffic.credentials, traffic.calls, traffic.exchanges)
         self._redactor, hide = redactor, self.hide

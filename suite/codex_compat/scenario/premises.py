@@ -14,6 +14,7 @@ from codex_compat.scenario.traffic import Traffic
 
 # A task that runs one of these is a step of a story. Nothing else is started under these names.
 _STEPS = ("Thread.", "CodexThread.", "ScriptedThread.", "Gateway.", "Codex.", "Scripted.", "RunningTurn.")
+_INVENTED = "The client got an answer, but no provider was asked."
 
 
 @contextlib.contextmanager
@@ -39,14 +40,24 @@ def every_step_awaited() -> Iterator[None]:
             raise HarnessError(f"The contract lacks an `await`: it ended while {name} was still running.")
 
 
-def unproven(case: Case, traffic: Traffic) -> Exception | None:
+def ending(case: Case, traffic: Traffic, error: Exception | None) -> Exception | None:
+    """What is wrong with a story that ended with this error, or with none."""
+    if error is None:
+        return _unproven(case, traffic)
+    # The story looked for the request behind an answer that it got, and there was none.
+    if isinstance(error, LookupError) and case.reaches_provider and traffic.invented():
+        return Broken(_INVENTED, code="answer-invented")
+    return error
+
+
+def _unproven(case: Case, traffic: Traffic) -> Exception | None:
     """Why a story that raised nothing is no pass."""
     if fallback := _left_websocket(case, traffic):
         return fallback
     if not case.reaches_provider:
         return None
     if traffic.invented():
-        return Broken("The client got an answer, but no provider was asked.", code="answer-invented")
+        return Broken(_INVENTED, code="answer-invented")
     asked = [call for call in traffic.calls if call.asks_model]
     if asked and not any(exchange.purpose not in ("models", "upgrade") for exchange in traffic.exchanges):
         return HarnessError(
