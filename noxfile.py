@@ -75,7 +75,9 @@ def record(session):
         compat(session, "record")
     else:
         compat(session, "verify", "--out", "reports/runs/reference")
-        session.run("codex-compat", "record", "reports/runs/reference", "--out", "reports/reference")
+        session.run(
+            "codex-compat", "record", "reports/runs/reference", "--compact", "--out", "reports/reference"
+        )
 
 
 @nox.session

@@ -8,6 +8,7 @@ import click
 @click.argument("sources", metavar="RUN_DIR...", nargs=-1, type=click.Path(exists=True, path_type=Path))
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), help="The record's folder.")
 @click.option("--lang", type=click.Choice(["en", "zh"]), default="en", show_default=True)
+@click.option("--compact", is_flag=True, help="Gzip the copied reports and put record.json on one line.")
 @click.option(
     "--check",
     metavar="DIR",
@@ -15,7 +16,7 @@ import click
     help="Instead, exit 1 if this record or its evidence was edited.",
 )
 def command(
-    sources: tuple[Path, ...], out: Path | None, lang: Literal["en", "zh"], check: Path | None
+    sources: tuple[Path, ...], out: Path | None, lang: Literal["en", "zh"], compact: bool, check: Path | None
 ) -> None:
     """Write a delivery record from runs and attestations.
 
@@ -33,7 +34,7 @@ def command(
         show(f"The record of {record.subject.title} is intact. SHA-256: {record.sha256}", colour="green")
         show("This shows integrity. It is not a signature, and does not say who made the record.")
     elif sources and out and not check:
-        record = write_record(sources, out, lang)
+        record = write_record(sources, out, lang, compact=compact)
         show("\n".join([*Page(record).summary(), f"Record: {out / PAGE}", f"SHA-256: {record.sha256}"]))
     else:
         raise click.UsageError("Give either RUN_DIR... with --out DIR, or --check DIR alone.")

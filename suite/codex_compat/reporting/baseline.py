@@ -8,11 +8,14 @@ from pathlib import Path
 from typing import Annotated, Literal, cast
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from codex_compat.errors import HarnessError
-from codex_compat.reporting.accepting import STALE, judge_against
+from codex_compat.reporting.accepting import STALE, judge_against, names
 from codex_compat.reporting.documents import read_toml
-from codex_compat.results.failures import Severity
+from codex_compat.reporting.problems.places import DIFFERENCES
+from codex_compat.reporting.released import failures_of
+from codex_compat.results.failures import Failure, Severity
 from codex_compat.results.model import ClientKind, Listed, Result, SubjectBuild, Transport
 
 CASE = re.compile(r"(\S+) \[(codex|scripted)(?:, (http|websocket))?\]")
@@ -108,9 +111,24 @@ class Baseline(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, di
             named = SubjectBuild(name=self.subject, variant=self.variant)
             raise HarnessError(f"The baseline is for {named.title}, but the subject is {subject.title}.")
 
-    def judge(self, result: Result, *, complete: bool) -> Result:
-        """The result in the light of the baseline. `complete` says that every case of the run ran."""
-        return judge_against(result, self.by_case.get(result.label, ()), complete=complete)
+    def judge(self, result: Result, *, complete: bool, witnessed: Iterable[Failure] = ()) -> Result:
+        """The result in the light of the baseline.
+
+        `complete` says that every case of the run ran. `witnessed` is what invariants found in its traffic.
+        """
+        listed = self.by_case.get(result.label, [])
+        if self.known and result.invariant:
+            listed = [*listed, *self._lent_to(result)]
+        elif self.known:
+            result = _with_moved_failures(result, listed, witnessed)
+        return judge_against(result, listed, complete=complete)
+
+    def _lent_to(self, invariant: Result) -> Iterator[Listed]:
+        """Format 1 is older than the invariant that sees again each lost or changed value which it lists."""
+        ways = {it.way: it.reason for it in self.known if it.case.endswith(f", {invariant.transport}]")}
+        seen = [each for each in invariant.failures if each.seen_in and each.code in DIFFERENCES]
+        lent = (Listed(way=way, reason=reason) for way, reason in ways.items())
+        return (listed for listed in lent if any(names(listed, each) for each in seen))
 
     def orphans(self, results: Iterable[Result]) -> list[Result]:
         """A failure for each listed case that does not exist. `judge` covers those that do."""
@@ -130,6 +148,16 @@ def load_baseline(path: Path) -> Baseline:
             f"{len(baseline.problem) + len(baseline.known)}, first for: {unexplained[0]}"
         )
     return baseline
+
+
+def _with_moved_failures(result: Result, listed: list[Listed], witnessed: Iterable[Failure]) -> Result:
+    """A case of format 1 keeps its verdict where an invariant has taken over the check that it failed."""
+    unmet = [it for it in listed if it.way and not any(names(it, each) for each in failures_of(result))]
+    moved = [each for each in witnessed if any(names(it, each) for it in unmet)]
+    if not moved or result.verdict not in ("pass", "fail"):
+        return result
+    message = "\n".join([result.message, *(each.message for each in moved)]).strip()
+    return replace(result, verdict="fail", message=message, failures=(*result.failures, *moved))
 
 
 def _orphan(case: str, listed: list[Listed]) -> Result:

@@ -1,9 +1,11 @@
 """Reading and writing the files that users keep: reports, baselines and records."""
 
+import gzip
 import hashlib
 import json
 import os
 import secrets
+import zlib
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,10 +38,15 @@ def _read(
 ) -> Model:
     if not path.is_file():
         raise HarnessError(f"{path}: there is no such file.")
+    too_large = HarnessError(f"{path} is larger than the limit of {max_mb} MB.")
     if path.stat().st_size > max_mb * 2**20:
-        raise HarnessError(f"{path} is larger than the limit of {max_mb} MB.")
+        raise too_large
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+            content = file.read(max_mb * 2**20 + 1)
+        if len(content) > max_mb * 2**20:
+            raise too_large
+        text = content.decode("utf-8-sig")
         if (found := decode(text, type=Versioned).format) not in formats:
             stated = "no `format`" if found is None else f"format {found}"
             readable = " or ".join(map(str, formats))
@@ -50,14 +57,14 @@ def _read(
         raise HarnessError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except RecursionError:
         raise HarnessError(f"{path} is nested too deeply.") from None
-    except (ValueError, msgspec.MsgspecError) as error:
+    except (ValueError, msgspec.MsgspecError, gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise HarnessError(f"{path} is not a valid {model.__name__.lower()}: {error}") from None
 
 
-def to_json(document: object) -> bytes:
+def to_json(document: object, indent: int = 2) -> bytes:
     # msgspec's encoder refuses a lone surrogate, and a subject's text may hold one.
     compact = json.dumps(msgspec.to_builtins(document), ensure_ascii=False).encode(errors="replace")
-    return msgspec.json.format(compact, indent=2) + b"\n"
+    return msgspec.json.format(compact, indent=indent) + b"\n"
 
 
 def write_atomically(path: Path, content: bytes) -> None:

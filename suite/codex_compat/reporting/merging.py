@@ -110,7 +110,8 @@ def combine(rows: Sequence[Result], *, complete: bool) -> Result:
             ways=tuple(dict.fromkeys(each.message for each in found)),
             message="\n".join(dict.fromkeys(line for row in failed for line in row.message.split("\n"))),
         )
-    combined = judge_against(combined, listed_for(worst), complete=complete)
+    listed = {(it.name, it.reason, it.severity): it for row in rows for it in listed_for(row)}
+    combined = judge_against(combined, [*listed.values()], complete=complete)
     errors = (row for row in rows if row.verdict == "error")
     return combined if combined.verdict == "fail" else next(errors, combined)
 

@@ -1,6 +1,7 @@
 """Reading a result whichever release wrote it. Release 0.1.0 kept only the messages of failures."""
 
 import re
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -8,6 +9,12 @@ from codex_compat.results.failures import UNNAMED, Failure, failure
 from codex_compat.results.model import Listed, Result, Verdict
 
 _DIFFERENCE = re.compile(r"(\S+|\S+\[.+\]\S*) was (lost|changed|moved|repeated|added)\b.*")
+# Places that release 0.1.0 spelled otherwise.
+_RESPELLED = (
+    (re.compile(r"^sum\.(.+) was (lost)"), r"events[\1] was \2"),
+    (re.compile(r"^sum\.(.+) was (changed)"), r"events[\1].delta was \2"),
+    (re.compile(r"^reasoning(\.summary\[)"), r"output[reasoning]\1"),
+)
 _UNCLAIMED = re.compile(r"The profile does not claim (.+?)(?: in `own_capabilities`)?\.")
 
 
@@ -24,8 +31,12 @@ def failures_of(result: Result) -> tuple[Failure, ...]:
     return result.failures or tuple(replace(from_way(way), known=result.known.get(way, "")) for way in ways)
 
 
+@lru_cache(maxsize=4096)
 def from_way(way: str) -> Failure:
-    if difference := _DIFFERENCE.fullmatch(way):
+    spelled = way
+    for pattern, replacement in _RESPELLED:
+        spelled = pattern.sub(replacement, spelled)
+    if difference := _DIFFERENCE.fullmatch(spelled):
         return failure(difference[2], way, place=difference[1])
     return failure(UNNAMED, way, place=way)
 

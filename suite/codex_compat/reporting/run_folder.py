@@ -16,6 +16,8 @@ from codex_compat.reporting.problems import explained
 from codex_compat.results.model import Report, Result
 
 REPORT = "report.json"
+# As a compact record keeps it.
+PACKED = "report.json.gz"
 EVIDENCE = "evidence"
 # What tells each of our files from a user's file of the same name.
 SIGNATURES = {
@@ -76,7 +78,9 @@ def write_run(report: Report, out: Path) -> None:
 
 def report_file(path: Path) -> Path:
     """A run is named by its folder or by its report.json."""
-    return path / REPORT if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    return path / PACKED if (path / PACKED).is_file() and not (path / REPORT).exists() else path / REPORT
 
 
 def load_run(path: Path) -> Report:

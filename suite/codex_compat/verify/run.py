@@ -164,7 +164,7 @@ class Run:
             raise HarnessError("The workers started different builds. Run again, and let the build rest.")
         # An invariant's verdict is known only once every other case has run.
         if result.contract not in INVARIANTS:
-            self._progress(self._accepted(result, complete=False))
+            self._progress(self._accepted(node, result, complete=False))
 
     def _rerun(self, case: Case) -> str:
         options = self._plan.options
@@ -174,8 +174,12 @@ class Run:
         words = [word for flag, value in flags.items() if value for word in (flag, value)]
         return shlex.join(["codex-compat", "verify", *words, "-k", case.key])
 
-    def _accepted(self, result: Result, *, complete: bool) -> Result:
-        return self._baseline.judge(result, complete=complete) if self._baseline else result
+    def _accepted(self, node: str, result: Result, *, complete: bool) -> Result:
+        if not self._baseline:
+            return result
+        violations = self._findings[node].violations.values() if node in self._findings else ()
+        witnessed = [each for found in violations for each in found]
+        return self._baseline.judge(result, complete=complete, witnessed=witnessed)
 
     def _results(self, chosen: set[str]) -> tuple[Result, ...]:
         profile, sightings = self._target.profile, invariant_sightings(self._findings.values())
@@ -196,7 +200,7 @@ class Run:
             if case.contract == transparency.ID and case.transport:
                 noted = not_established(self._findings.values(), case.client, case.transport)
                 result = verdicts.with_note(result, "not established", noted)
-            results.append(self._accepted(result, complete=complete))
+            results.append(self._accepted(node, result, complete=complete))
         return (*results, *(self._baseline.orphans(results) if self._baseline else ()))
 
 

@@ -10,7 +10,9 @@ DIFFERENCES = ("lost", "renamed", "changed", "moved", "repeated", "added")
 _AREAS = {
     "request-headers": "request headers",
     "headers": "response headers",
+    "handshake-headers": "response headers",
     "input": "input",
+    "prefix": "input",
     "instructions": "input",
     "tools": "tools",
     "events": "events",
@@ -18,9 +20,14 @@ _AREAS = {
     "usage": "usage",
     "error": "errors",
     "status": "errors",
+    "ending": "ending",
+    "close": "errors",
+    "routes": "routes",
+    "query": "routes",
+    "frames": "frames",
     "response": "response fields",
 }
-_TO_PROVIDER = ("request headers", "request fields", "input", "tools")
+_TO_PROVIDER = ("request headers", "request fields", "input", "tools", "routes", "frames")
 _STEP = re.compile(r"\[[^\]]*\]?|[^.\[]+")
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from msgspec.structs import replace
+
 from codex_compat.errors import HarnessError
 from codex_compat.reporting import outcome
 from codex_compat.reporting.accepting import without_baseline
@@ -17,6 +19,7 @@ from codex_compat.reporting.builds import (
 )
 from codex_compat.reporting.failures import reasons
 from codex_compat.reporting.merging import combine
+from codex_compat.reporting.problems import explained
 from codex_compat.reporting.record.attestations import run_name
 from codex_compat.reporting.record.model import (
     Attempt,
@@ -73,6 +76,8 @@ def make_record(
     unjudged = any(it.verdict in ("not-run", "error") or it.doubt == "unfinished" for it in contracts)
     isolations = [run.isolation for run in runs if not run.differs_in]
     words = words_in(language)
+    deciding = (_as_evidence(scenario, current[case]) for case, scenario in scenarios.items())
+    summed = explained(replace(basis, interrupted=False, error=None, results=tuple(deciding)))
     return Record(
         date=date,
         language=language,
@@ -86,6 +91,8 @@ def make_record(
         ),
         partial=unjudged or not contracts,
         counts=outcome.count(scenario.verdict for scenario in contracts),
+        abilities=summed.answer.abilities,
+        problems=summed.problems,
         features=tuple(outcome.features_of(contracts, trusted=lambda name: name not in doubted)),
         real_environment=_real_items(basis, current, attestations, words["items"]),
         assumptions=tuple(words["assumptions"][name] for name in ASSUMPTIONS[basis.subject.kind]),
@@ -169,13 +176,26 @@ def _scenario(seen: Sequence[Showing]) -> Scenario:
     )
 
 
+def _as_evidence(scenario: Scenario, seen: Sequence[Showing]) -> Result:
+    """The result by which a case counts for the build's problems. A pass in doubt does not."""
+    failed = [it for it in seen if failures_of(it.result)]
+    showings = failed or [it for it in seen if it.run.number == scenario.run]
+    results = [replace(result, evidence=_evidence(run, result)) for run, result in reversed(showings)]
+    if failed:
+        return combine(results, complete=False)
+    return replace(results[0], verdict="not-run") if scenario.doubt else results[0]
+
+
+def _evidence(run: RecordedRun, result: Result) -> str | None:
+    return result.evidence and f"{run_folder_name(run.number)}/{result.evidence}"
+
+
 def _first_failure(seen: Sequence[Showing]) -> FirstFailure | None:
     attempts: list[Attempt] = []
     for run, judged in seen:
         result = without_baseline(judged)
         if result.verdict in (*outcome.FAILED, "error") or (attempts and result.verdict == "pass"):
-            evidence = result.evidence and f"{run_folder_name(run.number)}/{result.evidence}"
-            message = clipped(result.message, MAX_MESSAGE)
+            message, evidence = clipped(result.message, MAX_MESSAGE), _evidence(run, result)
             attempts.append(
                 Attempt(run=run.number, verdict=result.verdict, message=message, evidence=evidence)
             )

@@ -1,5 +1,6 @@
 """The folder that holds a record: record.json, record.md, and copies of all that they rest on."""
 
+import gzip
 import hashlib
 import itertools
 import json
@@ -23,7 +24,7 @@ from codex_compat.reporting.record.attestations import (
 from codex_compat.reporting.record.claims import SOURCES, make_record, run_folder_name
 from codex_compat.reporting.record.model import Language, Record
 from codex_compat.reporting.record.page import Page
-from codex_compat.reporting.run_folder import REPORT, SIGNATURES, load_run, read_evidence, report_file
+from codex_compat.reporting.run_folder import PACKED, REPORT, SIGNATURES, load_run, read_evidence, report_file
 from codex_compat.results.model import Report
 
 RECORD = "record.json"
@@ -33,7 +34,7 @@ EARLIER = "earlier"
 PARTS = (SOURCES, PAGE, RECORD)
 
 
-def write_record(sources: Sequence[Path], out: Path, language: Language) -> Record:
+def write_record(sources: Sequence[Path], out: Path, language: Language, *, compact: bool = False) -> Record:
     """`sources` are runs and attestations. A record already in `out` moves to earlier/."""
     attested = {path: load_attestation(path) for path in sources if (path / ATTESTATION).is_file()}
     files = dict.fromkeys(report_file(path) for path in sources if path not in attested)
@@ -47,14 +48,14 @@ def write_record(sources: Sequence[Path], out: Path, language: Language) -> Reco
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=out) as scratch:
         draft = Path(scratch)
         for number, (report, file) in enumerate(runs, 1):
-            _copy_run(report, file, draft / run_folder_name(number))
+            _copy_run(report, file, draft / run_folder_name(number), compact=compact)
         for number, (folder, attestation) in enumerate(attested.items(), 1):
             evidence = [folder / name for name in attestation.evidence]
             write_attestation(attestation, evidence, draft / SOURCES / f"attestation-{number}")
         write_atomically(draft / PAGE, Page(record).render().encode())
         record = replace(record, files={name: sha256_of(path) for name, path in _files(draft).items()})
         record = replace(record, sha256=_digest(msgspec.json.decode(to_json(record))))
-        write_atomically(draft / RECORD, to_json(record))
+        write_atomically(draft / RECORD, to_json(record, indent=0 if compact else 2))
         _set_earlier_record_aside(out)
         for name in PARTS:
             (draft / name).rename(out / name)
@@ -82,9 +83,14 @@ def _start(report: Report, file: Path) -> datetime:
         raise HarnessError(f"{file}: `started` is not an ISO 8601 time.") from None
 
 
-def _copy_run(report: Report, file: Path, to: Path) -> None:
+def _copy_run(report: Report, file: Path, to: Path, *, compact: bool) -> None:
     to.mkdir(parents=True)
-    shutil.copyfile(file, to / REPORT)
+    if file.suffix == ".gz":
+        shutil.copyfile(file, to / PACKED)
+    elif compact:
+        (to / PACKED).write_bytes(gzip.compress(file.read_bytes(), mtime=0))
+    else:
+        shutil.copyfile(file, to / REPORT)
     for result in report.results:
         if result.evidence:
             (to / result.evidence).mkdir(parents=True, exist_ok=True)

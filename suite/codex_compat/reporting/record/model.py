@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from codex_compat.reporting.outcome import Feature
 from codex_compat.results.model import ClientKind, Isolation, SubjectBuild, Transport, Verdict, case_label
+from codex_compat.results.problems import Ability, Problem
 
 Language = Literal["en", "zh"]
 DesktopItem = Literal["desktop-catalog", "desktop-switch"]
@@ -109,6 +110,9 @@ class Record(Struct, frozen=True, kw_only=True):
     # Some case has no result from a finished run of this build.
     partial: bool
     counts: dict[Verdict, int]
+    # What a Codex user can do through this build, and its problems, worst first. Their evidence is in sources/.
+    abilities: tuple[Ability, ...] = ()
+    problems: tuple[Problem, ...] = ()
     features: tuple[Feature, ...]
     real_environment: tuple[RealItem, ...]
     assumptions: tuple[str, ...]

@@ -24,6 +24,8 @@ class Page:
     def render(self) -> str:
         record, page = self._record, self._page
         sections = {
+            "abilities": [self._abilities()],
+            "problems": [self._problems()],
             "features": [self._features()],
             "real_environment": [self._real_environment(), page["levels"]],
             "build": [self._build()],
@@ -52,6 +54,7 @@ class Page:
             page["verified"].format(names=self._list(verified)) if verified else page["nothing_verified"],
             others and page["not_verified"].format(names=self._list(others)),
             page["counts"].format(counts=self._counts(record.counts)),
+            record.problems and page["problem_count"].format(problems=len(record.problems)),
             unresolved and page["unresolved"].format(cases=unresolved),
             page["open_items"].format(open=statuses.count("open"), total=len(statuses)),
             failed and page["failed_items"].format(failed=failed),
@@ -66,6 +69,34 @@ class Page:
     def _counts(self, counts: dict[Verdict, int]) -> str:
         named = (f"{self._words['verdicts'][verdict]} {number}" for verdict, number in counts.items())
         return self._list(named) or self._page["no_cases"]
+
+    def _abilities(self) -> str:
+        numbers = {problem.id: str(number) for number, problem in enumerate(self._record.problems, 1)}
+        rows = [
+            [
+                self._words.get("abilities", {}).get(it.text, it.text),
+                self._words["can"][it.standing],
+                self._list(map(numbers.__getitem__, it.problems)),
+                it.remark,
+            ]
+            for it in self._record.abilities
+        ]
+        return self._table("ability standing problem remark", rows)
+
+    def _problems(self) -> str:
+        rows = [
+            [
+                f"{number}. {it.title}",
+                self._words["severities"][it.severity],
+                " ".join([it.harm, *it.reasons]),
+                str(len(it.cases)),
+                it.evidence or "",
+            ]
+            for number, it in enumerate(self._record.problems, 1)
+        ]
+        return (
+            self._table("problem severity remark cases evidence", rows) if rows else self._page["no_problems"]
+        )
 
     def _features(self) -> str:
         standings = self._words["standings"]
