@@ -11,10 +11,11 @@ from typing import Any
 from urllib.parse import quote
 
 import click
+import uvloop
 from msgspec.structs import replace
 
 from codex_compat_reference.gateway import connection, models_dev
-from codex_compat_reference.gateway.config import Config, load_config, parse_config, with_keys
+from codex_compat_reference.gateway.config import MB, Config, load_config, parse_config, with_keys
 from codex_compat_reference.gateway.control_client import call
 from codex_compat_reference.gateway.errors import ConfigError, NotRunning, Refusal
 from codex_compat_reference.gateway.redaction import Secrets, secrets_of
@@ -63,7 +64,9 @@ def serve(path: Path, port: int | None, provider: str | None, upstream: str | No
     log = logging.StreamHandler()
     log.setFormatter(_LogWithoutSecrets(config))
     logging.basicConfig(handlers=[log])
-    asyncio.run(_serve(replace(config, port=port or config.port), provider))
+    # Once glibc has freed a block of this size, it stops giving each large request's pages back to the kernel.
+    bytes(16 * MB)
+    uvloop.run(_serve(replace(config, port=port or config.port), provider))
 
 
 async def _serve(config: Config, provider: str | None) -> None:

@@ -151,18 +151,16 @@ def _content(given: object) -> Content:
 
 
 def _part(part: object) -> str | Image:
-    match part:
-        case {"text": str(text)} | {"refusal": str(text)}:
-            return text
-        case {"image_url": str(url)}:
-            return Image(url)
-        case {"type": "encrypted_content"}:
-            if task := plain_text(part):
-                return task
-            raise untranslatable("a message that another provider encrypted")
-        case {"type": str(kind)}:
-            raise untranslatable(f"a part of type {kind[:60]!r}")
-    raise untranslatable("a part without a type")
+    fields = part if isinstance(part, dict) else {}
+    if isinstance(text := fields.get("text", fields.get("refusal")), str):
+        return text
+    if isinstance(url := fields.get("image_url"), str):
+        return Image(url)
+    if task := plain_text(part):
+        return task
+    if "encrypted_content" in fields:
+        raise untranslatable("a message that another provider encrypted")
+    raise untranslatable(f"a part of type {str(fields.get('type'))[:60]!r}")
 
 
 def _summary(item: Json) -> str:
