@@ -1,6 +1,7 @@
 """What providers have handed out in a scenario, and so expect back: seals and turn states."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 from codex_compat.comparison.pairs import Pair, spoken_markers
 from codex_compat.recording.sse import Json
@@ -77,7 +78,16 @@ class Issued:
             return ()
         seal = str(compaction.get("encrypted_content"))
         opened = next(filter(None, (sealer.open(self.original(seal)) for sealer in self._sealers)), None)
-        return markers_in(opened.text) if opened else self._compacted.get(seal, ())
+        held = markers_in(opened.text) if opened else self._compacted.get(seal, ())
+        return [marker for marker in held if marker not in self._project_rules]
+
+    @cached_property
+    def _project_rules(self) -> set[str]:
+        """Codex sends AGENTS.md in the user's name, and anew after a compaction, so the old text is not owed."""
+        said = (
+            entry for each in self._exchanges if each.response_id for entry in each.context.of_kind("user")
+        )
+        return {marker for entry in said if entry.text.startswith("# AGENTS.md") for marker in entry.markers}
 
 
 def _sealed(items: Iterable[Json]) -> list[Json]:
