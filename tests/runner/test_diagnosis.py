@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codex_compat.comparison.hops import Hops
 from codex_compat.recording.calls import Call
 from codex_compat.reporting.comparison import diff_lines
 from codex_compat.results.failures import failure
@@ -43,16 +44,16 @@ def test_a_wrong_history_is_placed_by_what_happened(arrived, identity):
 
 def test_one_invented_answer_among_true_ones_is_found():
     calls = [answered(0), answered(10), answered(20)]
-    traffic = Traffic(calls, [forwarded(0.5), forwarded(20.5)])
+    traffic = Traffic(Hops(calls, [forwarded(0.5), forwarded(20.5)]))
 
     assert traffic.invented() is calls[1]
     assert located(failure("wrong-answer", "Wrong."), traffic).identity == ("answer-invented", "")
-    assert Traffic(calls, traffic.exchanges, truncated=True).invented() is None
+    assert Traffic(traffic.hops, truncated=True).invented() is None
 
 
 @pytest.mark.parametrize(("switched_at", "code"), [(5, "wrong-provider"), (15, "wrong-answer")])
 def test_only_a_turn_after_the_switch_can_reach_the_wrong_provider(switched_at, code):
-    traffic = Traffic([answered(10)], [forwarded(10.5)], chosen="relay", chosen_at=switched_at)
+    traffic = Traffic(Hops([answered(10)], [forwarded(10.5)]), chosen="relay", chosen_at=switched_at)
 
     assert located(failure("wrong-answer", "Wrong."), traffic).code == code
 
