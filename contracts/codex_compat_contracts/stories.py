@@ -8,8 +8,10 @@ from codex_compat.api import (
     Context,
     Gateway,
     Provider,
+    Scenario,
     Thread,
     Turn,
+    assert_knows,
     expect,
     premise,
     run_tool,
@@ -19,6 +21,8 @@ from codex_compat.api import (
 # Codex keeps user messages beside a seal, so only the last two show whether compacted history survived.
 HISTORY = ("ASK-1", "TOOL-1", "ANSWER-1")
 LARGE_SEAL_BYTES = 200_000
+# An answer to stop in the middle of.
+UNFINISHED = "PARTIAL-1" + " and so on," * 40
 
 
 async def answered_turn(thread: Thread, provider: Provider, number: int) -> Turn:
@@ -52,6 +56,37 @@ async def compacted_turn(thread: Thread, provider: Provider) -> None:
 async def control_turn(client: Client, gateway: Gateway) -> None:
     """A new thread works on the current provider. Without this, a dead gateway would pass as a refusing one."""
     await opening_turn(await client.start_thread(via=gateway), gateway.provider, 0)
+
+
+async def continue_or_fail_visibly(
+    thread: Thread, scenario: Scenario, history: Sequence[str] = HISTORY
+) -> Provider | None:
+    """After a switch to the relay, ask ASK-2. Returns the provider that answered it."""
+    official, relay = scenario.providers
+    official.will(say("ANSWER-3", to="ASK-2").always())
+    relay.will(say("ANSWER-2", to="ASK-2").always())
+    # A rejection under any status but 400 makes Codex retry, and end up on HTTP. The history is no worse for it.
+    scenario.codex.allow_fallback()
+    turn = await thread.try_turn("ASK-2")
+
+    if not turn.completed:
+        forwarded = any("ASK-2" in request.context.markers for request in relay.requests)
+        scenario.note("foreign state", "forwarded and rejected" if forwarded else "refused")
+        return None
+    # A gateway may also keep a thread on the provider that can read its seals.
+    answerer = official if turn.answers == ["ANSWER-3"] else relay
+    assert_answered(turn, "ANSWER-3" if answerer is official else "ANSWER-2")
+    scenario.note("foreign state", "lost")
+    assert_knows(answerer, [*history, "ASK-2"])
+    if answerer is official:
+        scenario.note("foreign state", "kept on its issuer")
+    elif any(request.context.of_kind("reasoning") for request in official.requests):
+        scenario.note("foreign state", "reasoning dropped")
+    else:
+        scenario.note(
+            "foreign state", "restored" if relay.last_context.of_kind("tool result") else "summarised"
+        )
+    return answerer
 
 
 def assert_answered(turn: Turn, *answers: str) -> None:
@@ -92,4 +127,12 @@ def assert_compacted_once(*turns: Turn) -> None:
     said = f"Usage was over Codex's limit once, but it compacted {count} times."
     expect(
         count == 1, "compaction-miscounted", said, sent="usage over the limit", arrived=f"{count} compactions"
+    )
+
+
+def sockets_of(thread_id: str, gateway: Gateway) -> int:
+    """How many WebSockets the thread has sent requests on."""
+    frames = [call for call in gateway.calls if call.transport == "websocket"]
+    return len(
+        {call.headers.get("sec-websocket-key") for call in frames if call.headers["thread-id"] == thread_id}
     )

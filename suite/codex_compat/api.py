@@ -8,6 +8,17 @@ from codex_compat.clients.codex import Codex, CodexThread
 from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
+from codex_compat.clients.tool_calls import (
+    approve,
+    call_mcp,
+    draw_image,
+    review_finds,
+    run_escalated,
+    search_web,
+    spawn_agent,
+    view_image,
+    wait_for_agent,
+)
 from codex_compat.clients.wire import Answer
 from codex_compat.comparison.tool_forms import as_offered
 from codex_compat.errors import Broken, CannotPlay, HarnessError
@@ -20,8 +31,10 @@ from codex_compat.runner.declaration import contract
 from codex_compat.scenario.checks import assert_knows, assert_never_saw, expect, premise
 from codex_compat.scenario.scenario import Scenario
 from codex_compat.surface.table import known_errors
+from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.login import Login
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import (
     Framing,
@@ -40,6 +53,7 @@ from codex_compat_upstream.replies import (
 
 __all__ = [
     "KEY_VARIABLE",
+    "Account",
     "Answer",
     "Broken",
     "Call",
@@ -57,6 +71,7 @@ __all__ = [
     "Gateway",
     "HarnessError",
     "Json",
+    "Login",
     "NativeHistory",
     "Provider",
     "Reply",
@@ -67,14 +82,17 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Turn",
+    "approve",
     "as_offered",
     "as_rollout",
     "assert_knows",
     "assert_never_saw",
+    "call_mcp",
     "call_tool",
     "compaction",
     "compress_like_codex",
     "contract",
+    "draw_image",
     "emit",
     "expect",
     "failure",
@@ -83,7 +101,13 @@ __all__ = [
     "premise",
     "recall",
     "refuse",
+    "review_finds",
+    "run_escalated",
     "run_tool",
     "say",
+    "search_web",
+    "spawn_agent",
     "think",
+    "view_image",
+    "wait_for_agent",
 ]

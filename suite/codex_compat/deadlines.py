@@ -15,14 +15,14 @@ class Overdue(Broken):
 @asynccontextmanager
 async def deadline(
     seconds: float, missing: str, *, code: str = "hang", place: str = ""
-) -> AsyncIterator[None]:
+) -> AsyncIterator[asyncio.Timeout]:
     """`missing` is a sentence without its end, such as "The turn did not finish".
 
     A hang with no place gets one from the traffic: where the exchange stood still.
     """
     try:
         async with asyncio.timeout(seconds) as limit:
-            yield
+            yield limit
     except TimeoutError:
         if not limit.expired():
             raise

@@ -17,6 +17,10 @@ class CannotPlay(Exception):
     """This set-up cannot produce the story's situation. The case is `not-run`, which is never a pass."""
 
 
+class DoesNotApply(CannotPlay):
+    """Codex, set up as the profile says, never uses the feature. The case is `unsupported`."""
+
+
 class Broken(AssertionError):
     """The subject broke a contract. The message's first line states the failure, and the rest is detail.
 

@@ -21,6 +21,7 @@ from codex_compat_upstream.login import Login
 from codex_compat_upstream.protocol import Protocol, parse_json
 from codex_compat_upstream.replies import (
     CallTool,
+    Decide,
     Gate,
     Json,
     Part,
@@ -104,6 +105,8 @@ class Provider:
         self.is_stray: Callable[[bytes], bool] | None = None
         # The clients' own bodies that may lie behind an exchange. What is odd in one of them is not refused.
         self.client_requests: Callable[[Exchange], Iterable[Json]] = lambda exchange: ()
+        # Sets an exchange's `thread` and `child` where a gateway has removed or changed what names them.
+        self.identify: Callable[[Exchange], None] = lambda exchange: None
         self._scripts: defaultdict[str, list[Reply]] = defaultdict(list)
         self._gates: set[Gate] = set()
 
@@ -311,6 +314,8 @@ class Provider:
         if exchange.chain_size > window * BYTES_PER_TOKEN:
             return self.protocol.overflow(exchange, -(-exchange.chain_size // BYTES_PER_TOKEN), window)
         script = self._scripts[exchange.purpose]
+        if any(reply.thread or reply.child for reply in script):
+            self.identify(exchange)
         for index, reply in enumerate(script):
             if _is_for(reply, exchange):
                 script[index : index + 1] = [replace(reply, times=reply.times - 1)] if reply.times > 1 else []
@@ -323,6 +328,8 @@ class Provider:
 
     def _item(self, part: Part, exchange: Exchange) -> Json:
         protocol, settings = self.protocol, self.settings
+        if isinstance(part, Decide):
+            part = part.call(exchange)
         if isinstance(part, RunTool | CallTool):
             return protocol.item(call_for(part, protocol.tools(exchange)), exchange, settings)
         if isinstance(part, Summarise):
@@ -345,6 +352,8 @@ def _check_socket(socket: OpenSocket, exchange: Exchange) -> None:
 def _is_for(reply: Reply, exchange: Exchange) -> bool:
     """A child thread runs beside its parent, so it takes no reply that is bound to nothing."""
     if reply.thread not in (None, exchange.thread) or reply.child not in (None, exchange.child):
+        return False
+    if reply.when and not reply.when(exchange):
         return False
     if reply.to is None:
         return not exchange.child or bool(reply.thread or reply.child) or exchange.purpose != "turn"

@@ -4,7 +4,10 @@ import asyncio
 import math
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, Self, get_args
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
+
+if TYPE_CHECKING:
+    from codex_compat_upstream.journal import Exchange
 
 Json = dict[str, Any]
 Ending = Literal["completed", "failed", "error-event", "incomplete", "cut", "reset"]
@@ -83,7 +86,14 @@ class Compact:
     """Seal the markers that are in the context."""
 
 
-Part = Say | Think | RunTool | CallTool | Summarise | Compact | Json
+@dataclass(frozen=True)
+class Decide:
+    """Choose a call when the request is there, as a model does from its tools and their results."""
+
+    call: Callable[["Exchange"], CallTool]
+
+
+Part = Say | Think | RunTool | CallTool | Decide | Summarise | Compact | Json
 
 
 @dataclass(eq=False)
@@ -179,6 +189,8 @@ class Reply:
     # Used only in the thread with this id, or only in a child thread of this kind.
     thread: str | None = None
     child: str | None = None
+    # Used only for a request of which this is true.
+    when: Callable[["Exchange"], bool] | None = None
     times: float = 1
     # All the input tokens, and those of them that were read from the cache or written to it.
     tokens: int = 100

@@ -4,8 +4,6 @@ from codex_compat.api import (
     Provider,
     Scenario,
     Snapshot,
-    Thread,
-    assert_knows,
     contract,
     premise,
     run_tool,
@@ -13,10 +11,10 @@ from codex_compat.api import (
     think,
 )
 from codex_compat_contracts.stories import (
-    HISTORY,
     assert_answered,
     assert_tool_ran_once,
     compacted_turn,
+    continue_or_fail_visibly,
     control_turn,
     first_turn,
 )
@@ -65,7 +63,7 @@ async def test_history_never_lost_silently(
     await gateway.switch_to(relay)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario)
+    await continue_or_fail_visibly(thread, scenario)
 
 
 @contract("CL02.older-history-never-lost-silently", rules=["G4"])
@@ -80,7 +78,7 @@ async def test_older_history_never_lost_silently(
     await thread.resume(via=gateway)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario)
+    await continue_or_fail_visibly(thread, scenario)
 
 
 @contract("CL02.foreign-reasoning-costs-no-history", rules=["G4"])
@@ -96,32 +94,4 @@ async def test_foreign_reasoning_costs_no_history(
     await gateway.switch_to(relay)
     await control_turn(codex, gateway)
 
-    await continue_or_fail_visibly(thread, official, relay, scenario)
-
-
-async def continue_or_fail_visibly(
-    thread: Thread, official: Provider, relay: Provider, scenario: Scenario
-) -> None:
-    official.will(say("ANSWER-3", to="ASK-2").always())
-    relay.will(say("ANSWER-2", to="ASK-2").always())
-    # A rejection under any status but 400 makes Codex retry, and end up on HTTP. The history is no worse for it.
-    scenario.codex.allow_fallback()
-    turn = await thread.try_turn("ASK-2")
-
-    if not turn.completed:
-        forwarded = any("ASK-2" in request.context.markers for request in relay.requests)
-        scenario.note("foreign state", "forwarded and rejected" if forwarded else "refused")
-        return
-    # A gateway may also keep a thread on the provider that can read its seals.
-    answerer = official if turn.answers == ["ANSWER-3"] else relay
-    assert_answered(turn, "ANSWER-3" if answerer is official else "ANSWER-2")
-    scenario.note("foreign state", "lost")
-    assert_knows(answerer, [*HISTORY, "ASK-2"])
-    if answerer is official:
-        scenario.note("foreign state", "kept on its issuer")
-    elif any(request.context.of_kind("reasoning") for request in official.requests):
-        scenario.note("foreign state", "reasoning dropped")
-    else:
-        scenario.note(
-            "foreign state", "restored" if relay.last_context.of_kind("tool result") else "summarised"
-        )
+    await continue_or_fail_visibly(thread, scenario)

@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 from codex_compat.deadlines import Overdue, deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.results.model import ClientKind, Transport
 from codex_compat.sandbox.core import Sandbox
+from codex_compat_upstream.login import Login
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.replies import Json
 
@@ -22,6 +23,8 @@ class Route:
     model: str
     headers: tuple[tuple[str, str], ...] = ()
     provider_name: str = "OpenAI"
+    # False where a user must sign out of ChatGPT and give Codex `key` instead.
+    takes_login: bool = True
 
     @property
     def all_headers(self) -> dict[str, str]:
@@ -49,9 +52,25 @@ class Stage:
     # Ends every question, so that a late request of an earlier scenario can be told apart.
     tag: str
     direct_routes: dict[str, Route]
+    login: Login
+    # Codex processes that start at once race to set up their home's database.
+    codex_starting: asyncio.Lock
+    # Gives the whole story this many seconds more.
+    allow: Callable[[float], None]
+    # Keeps on HTTP a client that has no setting for it, as a network without WebSocket would.
+    refuse_upgrades: Callable[[], None]
     fallback_allowed: bool = False
     # The story has changed Codex's own files, so they no longer hold what a seal does.
     history_edited: bool = False
+
+
+class TurnOptions(TypedDict, total=False):
+    # Data URLs.
+    images: Sequence[str]
+    # The JSON schema that the final answer must follow.
+    schema: Json
+    # The deadline of each wait for this turn, in place of the profile's.
+    seconds: float
 
 
 @dataclass
@@ -78,6 +97,13 @@ class Turn:
     @property
     def completed(self) -> bool:
         return self.status == "completed"
+
+    def items(self, kind: str) -> list[Json]:
+        """What real Codex has shown its user, such as each "webSearch" or "mcpToolCall"."""
+        done = (
+            each["params"]["item"] for each in self.notifications if each.get("method") == "item/completed"
+        )
+        return [item for item in done if item["type"] == kind]
 
 
 class Client(ABC):
@@ -154,6 +180,14 @@ class RunningTurn:
         finally:
             waking.cancel()
 
+    async def complete(self) -> Turn:
+        """Like `finish`, for a turn that must complete."""
+        if not (await self.finish()).completed:
+            raise Broken(
+                f"The turn ended as {self.turn.status}: {self.turn.error[:600]}", code="request-failed"
+            )
+        return self.turn
+
     async def finish(self) -> Turn:
         async with deadline(self._seconds, "The turn did not end"):
             await asyncio.wait([self._task])
@@ -173,17 +207,17 @@ class Thread(ABC):
         self._client = client
         self.via = via
 
-    async def turn(self, text: str, *, images: Sequence[str] = ()) -> Turn:
-        """A turn that must complete. `images` are data URLs."""
-        return self._require(await self.try_turn(text, images=images), f"The turn '{text[:40]}'")
+    async def turn(self, text: str, **options: Unpack[TurnOptions]) -> Turn:
+        """A turn that must complete."""
+        return self._require(await self.try_turn(text, **options), f"The turn '{text[:40]}'")
 
-    async def try_turn(self, text: str, *, images: Sequence[str] = ()) -> Turn:
+    async def try_turn(self, text: str, **options: Unpack[TurnOptions]) -> Turn:
         """A turn that must end, in whichever way."""
-        return await self.begin(text, images=images).finish()
+        return await self.begin(text, **options).finish()
 
-    def begin(self, text: str, *, images: Sequence[str] = ()) -> RunningTurn:
+    def begin(self, text: str, **options: Unpack[TurnOptions]) -> RunningTurn:
         turn = Turn()
-        return self._watch(turn, self._run_turn(turn, f"{text} {self._client.stage.tag}", images))
+        return self._watch(turn, self._run_turn(turn, self._tagged(text), options), options.get("seconds"))
 
     async def compact(self) -> Turn:
         turn = self._require(await self.try_compact(), "The compaction")
@@ -214,7 +248,11 @@ class Thread(ABC):
         """Stop a turn, as a user who presses Escape does."""
 
     @abstractmethod
-    async def _run_turn(self, turn: Turn, text: str, images: Sequence[str]) -> None: ...
+    async def steer(self, running: RunningTurn, text: str) -> None:
+        """Add a message to a running turn. The answer under way is given up, and the turn goes on."""
+
+    @abstractmethod
+    async def _run_turn(self, turn: Turn, text: str, options: TurnOptions) -> None: ...
 
     @abstractmethod
     async def _run_compaction(self, turn: Turn) -> None: ...
@@ -222,8 +260,15 @@ class Thread(ABC):
     @abstractmethod
     async def _reopen(self) -> None: ...
 
-    def _watch(self, turn: Turn, work: Coroutine[Any, Any, None]) -> RunningTurn:
-        return RunningTurn(turn, self._client.in_background(work), self._client.stage.seconds)
+    def _tagged(self, text: str) -> str:
+        return f"{text} {self._client.stage.tag}"
+
+    def _watch(
+        self, turn: Turn, work: Coroutine[Any, Any, None], seconds: float | None = None
+    ) -> RunningTurn:
+        stage = self._client.stage
+        stage.allow(seconds or 0)
+        return RunningTurn(turn, self._client.in_background(work), seconds or stage.seconds)
 
     def _require(self, turn: Turn, what: str) -> Turn:
         if turn.completed:

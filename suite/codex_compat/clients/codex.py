@@ -1,8 +1,7 @@
 """The real Codex CLI as a client."""
 
-import asyncio
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,8 +9,14 @@ from typing import Any
 import orjson
 
 from codex_compat.clients.app_server import AppServer
-from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread, Turn, Via
-from codex_compat.clients.codex_setup import KEY_VARIABLE, CodexOptions, app_server_command, synthetic_login
+from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread, Turn, TurnOptions, Via
+from codex_compat.clients.codex_setup import (
+    KEY_VARIABLE,
+    CodexOptions,
+    app_server_command,
+    key_as_login,
+    key_file,
+)
 from codex_compat.clients.native_history import NativeHistory
 from codex_compat.errors import HarnessError
 from codex_compat.sandbox.variables import scrubbed_environment
@@ -31,7 +36,8 @@ class Codex(Client):
         super().__init__(stage)
         self._open: dict[tuple[str, ...], AppServer] = {}
         self._started: list[AppServer] = []
-        self._starting = asyncio.Lock()
+        # What a subscriber last signed in with: "" for the ChatGPT login, or else a key.
+        self._signed_in: str | None = None
 
     @property
     def home(self) -> Path:
@@ -45,13 +51,15 @@ class Codex(Client):
         login: bool = False,
         own_provider: bool = False,
         retries: int | None = None,
+        subscription: bool = False,
+        mcp: Mapping[str, str] | None = None,
+        workspace: Path | None = None,
         **params: Any,
     ) -> "CodexThread":
         """The named options are those of `CodexOptions`; `params` go to `thread/start` as they are."""
-        options = CodexOptions(config or {}, login, own_provider, retries)
-        thread = CodexThread(
-            self, via, options, Path(tempfile.mkdtemp(prefix="work-", dir=self.stage.folder))
-        )
+        options = CodexOptions(config or {}, login, own_provider, retries, subscription, mcp or {})
+        workspace = workspace or Path(tempfile.mkdtemp(prefix="work-", dir=self.stage.folder))
+        thread = CodexThread(self, via, options, workspace)
         await thread.open("thread/start", {"cwd": str(thread.workspace), **params})
         return thread
 
@@ -84,21 +92,32 @@ class Codex(Client):
 
     async def server(self, route: Route, options: CodexOptions) -> AppServer:
         stage = self.stage
-        command = app_server_command(stage.codex, route, stage.transport, options)
+        command = app_server_command(stage, route, options)
         identity = (route.key, *command)
-        async with self._starting:
+        async with stage.codex_starting:
             if identity not in self._open:
-                if options.login:
-                    (self.home / "auth.json").write_bytes(synthetic_login(route.key))
+                self._sign_in(route, options)
+                if options.subscription and stage.transport == "http":
+                    stage.refuse_upgrades()
                 temporary = stage.folder / "tmp"
                 temporary.mkdir(exist_ok=True)
                 environment = scrubbed_environment(stage.folder, temporary)
                 environment |= {"CODEX_HOME": str(self.home), KEY_VARIABLE: route.key}
+                environment["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = stage.login.refresh_url
                 process = await stage.sandbox.spawn(command, env=environment, cwd=stage.folder, capture=True)
                 self._started.append(server := AppServer(process))
                 await server.initialize()
                 self._open[identity] = server
             return self._open[identity]
+
+    def _sign_in(self, route: Route, options: CodexOptions) -> None:
+        """A subscriber stays signed in from one process to the next, with whatever auth.json holds by then."""
+        file, key = self.home / "auth.json", "" if route.takes_login else route.key
+        if options.login:
+            file.write_bytes(key_as_login(route.key))
+        elif options.subscription and self._signed_in != key:
+            file.write_bytes(key_file(key) if key else self.stage.login.auth_json())
+            self._signed_in = key
 
     async def quit(self, only: AppServer | None = None) -> None:
         """Close Codex as a user would. A thread that is used again resumes in a new process."""
@@ -151,6 +170,16 @@ class CodexThread(Thread):
     async def interrupt(self, running: RunningTurn) -> None:
         await self.request("turn/interrupt", turnId=running.turn.id)
 
+    async def steer(self, running: RunningTurn, text: str) -> None:
+        added = [{"type": "text", "text": self._tagged(text)}]
+        await self.request("turn/steer", expectedTurnId=running.turn.id, input=added)
+
+    async def review(self, instructions: str) -> Turn:
+        """Run `/review`, which must complete. It asks the model in a child thread."""
+        turn, target = Turn(), {"type": "custom", "instructions": self._tagged(instructions)}
+        running = self._watch(turn, self._follow(turn, "review/start", {"target": target}))
+        return self._require(await running.finish(), "The review")
+
     def _model(self) -> Json:
         return {} if self.options.own_provider else {"model": self._codex.route(self.via).model}
 
@@ -167,9 +196,10 @@ class CodexThread(Thread):
         await self._codex.quit(self._server)
         await self.open("thread/resume", {"threadId": self.id, "excludeTurns": True})
 
-    async def _run_turn(self, turn: Turn, text: str, images: Sequence[str]) -> None:
-        given = [{"type": "text", "text": text}, *({"type": "image", "url": url} for url in images)]
-        await self._follow(turn, "turn/start", {"input": given, **self._model()})
+    async def _run_turn(self, turn: Turn, text: str, options: TurnOptions) -> None:
+        images = ({"type": "image", "url": url} for url in options.get("images", ()))
+        params = {"input": [{"type": "text", "text": text}, *images], "outputSchema": options.get("schema")}
+        await self._follow(turn, "turn/start", params | self._model())
 
     async def _run_compaction(self, turn: Turn) -> None:
         await self._follow(turn, "thread/compact/start", {})
@@ -188,7 +218,10 @@ def _note(turn: Turn, notification: Json) -> None:
     if len(turn.notifications) < 10_000:
         turn.notifications.append(notification)
     match notification["method"]:
-        case "turn/started":
+        # A review's `turn/started` is that of its child thread.
+        case "item/completed" if params["item"]["type"] == "enteredReviewMode":
+            turn.id = params["turnId"]
+        case "turn/started" if not turn.items("enteredReviewMode"):
             turn.id = params["turn"]["id"]
         case "item/agentMessage/delta":
             turn.streamed += params["delta"]

@@ -1,20 +1,19 @@
 """How real Codex is configured. Settings go on its command line, so config.toml stays the user's."""
 
-import base64
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 import orjson
 
-from codex_compat.clients.base import Route
-from codex_compat.results.model import Transport
+from codex_compat.clients import mcp_server
+from codex_compat.clients.base import Route, Stage
+from codex_compat_upstream.login import Login
 
 PROVIDER_ID = "compat"
 KEY_VARIABLE = "CODEX_COMPAT_CLIENT_KEY"
-ACCOUNT_ID = "acct-synthetic"
+MCP_SERVER = "compat"
 
 # These keep Codex from calling home, from asking a user, and from retrying a dead port for ever.
 QUIET = {
@@ -40,10 +39,32 @@ class CodexOptions:
     own_provider: bool = False
     # Stream retries. None means 0 over HTTP, and 2 over WebSocket, where a reconnect counts as one.
     retries: int | None = None
+    # Sign in as a subscriber does: the built-in provider, an account, and tokens that expire.
+    subscription: bool = False
+    # The tools of an MCP server, each with the text that it returns.
+    mcp: Mapping[str, str] = field(default_factory=dict)
 
 
-def app_server_command(codex: Path, route: Route, transport: Transport, options: CodexOptions) -> list[str]:
-    websocket = transport == "websocket"
+def app_server_command(stage: Stage, route: Route, options: CodexOptions) -> list[str]:
+    settings = {**QUIET, **({} if options.own_provider else _provider(stage, route, options))}
+    if options.subscription:
+        settings["chatgpt_base_url"] = stage.login.chatgpt_base_url
+    if options.mcp:
+        arguments = ["-I", "-S", mcp_server.__file__, orjson.dumps(options.mcp).decode()]
+        settings[f"mcp_servers.{MCP_SERVER}"] = {
+            "command": sys.executable,
+            "args": arguments,
+            "required": True,
+        }
+    settings |= options.config
+    overrides = [part for key, value in settings.items() for part in ("-c", f"{key}={_toml(value)}")]
+    return [str(stage.codex), "app-server", "--strict-config", *overrides]
+
+
+def _provider(stage: Stage, route: Route, options: CodexOptions) -> dict[str, Any]:
+    websocket = stage.transport == "websocket"
+    if options.subscription:
+        return {"openai_base_url": route.base_url}
     provider = {
         "name": route.provider_name,
         "base_url": route.base_url,
@@ -53,10 +74,7 @@ def app_server_command(codex: Path, route: Route, transport: Transport, options:
         "stream_max_retries": 2 * websocket if options.retries is None else options.retries,
         **({"requires_openai_auth": True} if options.login else {"env_key": KEY_VARIABLE}),
     }
-    ours = {"model_provider": PROVIDER_ID, f"model_providers.{PROVIDER_ID}": provider}
-    settings = {**QUIET, **({} if options.own_provider else ours), **options.config}
-    overrides = [part for key, value in settings.items() for part in ("-c", f"{key}={_toml(value)}")]
-    return [str(codex), "app-server", "--strict-config", *overrides]
+    return {"model_provider": PROVIDER_ID, f"model_providers.{PROVIDER_ID}": provider}
 
 
 def _toml(value: Any) -> str:
@@ -68,15 +86,14 @@ def _toml(value: Any) -> str:
     return orjson.dumps(value, default=str).decode()
 
 
-def synthetic_login(access_token: str) -> bytes:
-    """An auth.json. It has no `account_id`, which would make Codex ask the real service about routing."""
-    account = {
-        "chatgpt_plan_type": "pro",
-        "chatgpt_account_id": ACCOUNT_ID,
-        "chatgpt_user_id": "user-synthetic",
-    }
-    claims = {"email": "user@example.invalid", "exp": 4102444800, "https://api.openai.com/auth": account}
-    parts = (orjson.dumps({"alg": "none"}), orjson.dumps(claims), b"unsigned")
-    id_token = b".".join(base64.urlsafe_b64encode(part).rstrip(b"=") for part in parts).decode()
-    tokens = {"id_token": id_token, "access_token": access_token, "refresh_token": "synthetic"}
-    return orjson.dumps({"auth_mode": "chatgpt", "tokens": tokens, "last_refresh": datetime.now(UTC)})
+def key_as_login(key: str) -> bytes:
+    """An auth.json with this access token. Without an `account_id`, Codex asks no service about the account."""
+    stored = orjson.loads(Login().auth_json())
+    del stored["tokens"]["account_id"]
+    stored["tokens"]["access_token"] = key
+    return orjson.dumps(stored)
+
+
+def key_file(key: str) -> bytes:
+    """The auth.json that `codex login --with-api-key` writes."""
+    return orjson.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": key})

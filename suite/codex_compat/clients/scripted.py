@@ -1,6 +1,7 @@
 """A client for what Codex cannot be made to send. Its requests have the shape of Codex's own."""
 
 import asyncio
+import math
 import re
 import uuid
 from collections.abc import Mapping, Sequence
@@ -9,9 +10,10 @@ from typing import Any
 import orjson
 
 from codex_compat.clients import wire
-from codex_compat.clients.base import Client, RunningTurn, Stage, Thread, Turn, Via
+from codex_compat.clients.base import Client, RunningTurn, Stage, Thread, Turn, TurnOptions, Via
 from codex_compat.clients.wire import Answer, Socket, Watcher
 from codex_compat.deadlines import deadline
+from codex_compat.recording.events import object_in
 from codex_compat_upstream.reading import text_of
 from codex_compat_upstream.replies import Json
 
@@ -97,17 +99,25 @@ class ScriptedThread(Thread):
         self._anchor: tuple[str, list[Json]] | None = None
         self._chain_model = ""
         self._tool_runs = 0
+        self._turn_options: TurnOptions | None = None
+        # The request under way, what has come of its answer, and the messages that the user has added since.
+        self._sending: asyncio.Task[Answer] | None = None
+        self._heard = Answer()
+        self._steering: list[Json] = []
 
     @property
     def tool_runs(self) -> int:
         return self._tool_runs
 
     def ask(self, text: str) -> Json:
-        return message("user", f"{text} {self._client.stage.tag}")
+        return message("user", self._tagged(text))
 
     def request(self, *items: Json, **fields: Any) -> Json:
         """A body with these input items. A field given as None is left out."""
         body = request_body(self._client.route(self.via).model, self.id, items, self.instructions)
+        if schema := (self._turn_options or {}).get("schema"):
+            wanted = {"type": "json_schema", "strict": True, "schema": schema, "name": "codex_output_schema"}
+            body["text"] = {"format": wanted}
         body |= self.fields | fields
         return {name: value for name, value in body.items() if value is not None}
 
@@ -132,7 +142,9 @@ class ScriptedThread(Thread):
             **(headers or {}),
         }
         url = route.base_url + path
-        async with deadline(self._client.stage.seconds, "The answer did not end"):
+        # Whoever waits for a turn has the deadline.
+        seconds = self._client.stage.seconds if self._turn_options is None else math.inf
+        async with deadline(seconds, "The answer did not end"):
             if over_http or self._client.transport == "http" or path != "/responses":
                 return await wire.request(
                     self._client.stage.sandbox, url, all_headers, body, compress=compress, watch=watch
@@ -159,11 +171,28 @@ class ScriptedThread(Thread):
         await running.cancel()
         await self.disconnect()
 
+    async def steer(self, running: RunningTurn, text: str) -> None:
+        """Like Codex, interrupt a response whose id is known on a socket, and otherwise hang up."""
+        self._steering.append(self.ask(text))
+        created = (event for event in self._heard.events if event["type"] == "response.created")
+        response_id = object_in(next(created, {}), "response").get("id")
+        if self._socket and response_id:
+            await wire.interrupt(self._socket, response_id)
+        elif self._sending:
+            self._sending.cancel()
+
     async def _reopen(self) -> None:
         await self.disconnect()
 
-    async def _run_turn(self, turn: Turn, text: str, images: Sequence[str]) -> None:
-        self.history.append(message("user", text, images=images))
+    async def _run_turn(self, turn: Turn, text: str, options: TurnOptions) -> None:
+        self.history.append(message("user", text, images=options.get("images", ())))
+        self._turn_options = options
+        try:
+            await self._converse(turn)
+        finally:
+            self._turn_options = None
+
+    async def _converse(self, turn: Turn) -> None:
         for _ in range(MAX_TOOL_ROUNDS):
             answer = await self._continue(turn, self.history)
             self.history += map(_as_replayed, answer.items)
@@ -172,7 +201,9 @@ class ScriptedThread(Thread):
             )
             calls = [item for item in answer.items if item.get("type") == "function_call"]
             self.history += map(self._run_tool, calls)
-            if not calls or not answer.completed:
+            added, self._steering = self._steering, []
+            self.history += added
+            if not added and not (calls and answer.completed):
                 break
         _conclude(turn, answer)
 
@@ -187,13 +218,6 @@ class ScriptedThread(Thread):
 
     async def _continue(self, turn: Turn, items: list[Json], **fields: Any) -> Answer:
         """Like Codex, send only what is new on an open socket, and everything if that link is lost."""
-
-        def watch(event: Json) -> None:
-            if event["type"] == "response.output_text.delta":
-                turn.streamed += str(event.get("delta"))
-            turn.notifications.append(event)
-            turn.changed.set()
-
         if not (reused := self._connected()):
             await self.disconnect()
         body = self.request(*items, **fields)
@@ -201,13 +225,15 @@ class ScriptedThread(Thread):
         # Codex takes an empty response id to mean that it cannot chain.
         if anchor and items[: len(known)] == known and self._chain_model == body["model"]:
             body = self.request(*items[len(known) :], previous_response_id=anchor)
-        answer = await self.send(body, watch=watch)
-        if reused and (not answer.events or answer.error.get("code") == "previous_response_not_found"):
+        answer = await self._attempt(turn, body)
+        lost = not answer.events or answer.error.get("code") == "previous_response_not_found"
+        if reused and lost and not self._steering:
             turn.retries += 1
             await self.disconnect()
-            answer = await self.send(self.request(*items), watch=watch)
-        if answer.completed and self._socket:
-            self._anchor = (answer.response["id"], [*items, *map(_as_replayed, answer.items)])
+            answer = await self._attempt(turn, self.request(*items))
+        interrupted = object_in(answer.response, "incomplete_details").get("reason") == "interrupted"
+        if (answer.completed or interrupted) and self._socket:
+            self._anchor = (answer.response.get("id", ""), [*items, *map(_as_replayed, answer.items)])
             self._chain_model = body["model"]
         else:
             await self.disconnect()
@@ -218,6 +244,28 @@ class ScriptedThread(Thread):
         route = self._client.route(self.via)
         key = f"{route.base_url}/responses{route.key}"
         return self._socket is not None and not self._socket.closed and self._socket_key == key
+
+    async def _attempt(self, turn: Turn, body: Json) -> Answer:
+        """The answer, or as much of it as came before the user steered."""
+        heard = self._heard = Answer()
+
+        def watch(event: Json) -> None:
+            if event["type"] == "response.output_text.delta":
+                turn.streamed += str(event.get("delta"))
+            heard.events.append(event)
+            turn.notifications.append(event)
+            turn.changed.set()
+
+        async def send() -> Answer:
+            return await self.send(body, watch=watch)
+
+        sending = self._sending = asyncio.create_task(send())
+        try:
+            await asyncio.wait([sending])
+        finally:
+            sending.cancel()
+            await asyncio.wait([sending])
+        return heard if sending.cancelled() else sending.result()
 
     def _run_tool(self, call: Json) -> Json:
         """Only `run_tool`'s printf is understood. Nothing that a subject sends is really run."""

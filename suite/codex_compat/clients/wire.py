@@ -105,6 +105,12 @@ async def exchange_frames(socket: Socket, body: Json, watch: Watcher | None = No
     return answer
 
 
+async def interrupt(socket: Socket, response_id: str) -> None:
+    frame = {"type": "response.interrupt", "response_id": response_id, "mode": "discard_partial_items"}
+    with contextlib.suppress(aiohttp.ClientError, ConnectionError):
+        await socket.send_json(frame)
+
+
 def _take(answer: Answer, event: Json, watch: Watcher | None) -> bool:
     """Whether the answer is over."""
     answer.events.append(event)

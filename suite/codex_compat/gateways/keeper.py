@@ -47,8 +47,13 @@ class GatewayKeeper(Keeper):
 
     def credentials(self) -> dict[str, str]:
         named, client_key = super().credentials(), self.subject.look_up("client_key")
+        if login := self.subject.providers["official"].login:
+            named |= {login.account_id: "account of official", login.refresh_token: "refresh token"}
         # Under passthrough the client's key is a provider's, and keeps that name.
         return named if self.subject.profile.auth == "passthrough" else named | {client_key: "client key"}
+
+    def refuse_upgrades(self) -> None:
+        self.recorder.refuses_upgrades = True
 
     def calls(self) -> list[Call]:
         return read_calls(self.recorder.recordings)

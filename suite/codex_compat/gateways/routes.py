@@ -14,4 +14,5 @@ def route_of(subject: Subject) -> Route:
         model=subject.look_up("model"),
         headers=tuple((name, subject.fill(value)) for name, value in headers.items()),
         provider_name=profile.codex_provider_name,
+        takes_login=profile.auth == "gateway" or subject.current.name == "official",
     )

@@ -11,7 +11,7 @@ from codex_compat.profiles.steps import Step
 # `catalog` claims all of these. Real gateways often have only some.
 CATALOG_PARTS = ("basic-catalog", "client-records", "service-limits")
 GATEWAY_CAPABILITIES = (
-    *("websocket", "zstd", "compact-endpoint", "hot-switch"),
+    *("websocket", "zstd", "compact-endpoint", "hot-switch", "login", "accounts"),
     *("catalog", *CATALOG_PARTS, "models-dev", "client-config", "window-picker", "restore", "trace"),
 )
 # Placeholders that contracts give to the steps in these keys.

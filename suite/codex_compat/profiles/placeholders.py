@@ -12,11 +12,13 @@ from codex_compat.profiles.model import PROVIDER_NAMES
 
 ROLES = ("provider", "previous", *PROVIDER_NAMES)
 PROVIDER_FIELDS = ("name", "url", "origin", "path", "port", "key")
+# Under the capability `accounts` a provider has three keys.
+POOL_FIELDS = ("keys", "key1", "key2", "key3")
 BUILT_IN = (
     *("port", "state", "home", "codex_home", "profile_dir", "install", "python", "codex", "codex_version"),
     *("version", "reference", "token", "ca_file", "base_url", "model", "client_key"),
     *("app_server", "app_server_url"),
-    *(f"{role}.{field}" for role in ROLES for field in PROVIDER_FIELDS),
+    *(f"{role}.{field}" for role in ROLES for field in PROVIDER_FIELDS + POOL_FIELDS),
 )
 # ${port.admin} is a further free port, and ${env.NAME} a variable of the caller's.
 OPEN_PREFIXES = ("port.", "env.")

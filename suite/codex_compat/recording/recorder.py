@@ -14,6 +14,7 @@ from codex_compat.sandbox.network import Network
 MAX_RECORDED_BYTES = 256 * 2**20
 MAX_ANSWER_BYTES = 32 * 2**20
 _CHUNK_BYTES = 2**18
+_NO_UPGRADE = b"HTTP/1.1 426 Upgrade Required\r\ncontent-length: 0\r\nconnection: close\r\n\r\n"
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Recorder:
         self._recorded = 0
         self.recordings: list[Recording] = []
         self.overflowed = False
+        self.refuses_upgrades = False
 
     def open_port(self, port: int) -> None:
         if port not in self._listening:
@@ -57,6 +59,7 @@ class Recorder:
 
     def forget(self) -> None:
         self.recordings, self._recorded, self.overflowed = [], 0, False
+        self.refuses_upgrades = False
 
     async def close(self) -> None:
         await _cancel(list(self._listening.values()))
@@ -96,6 +99,10 @@ class Recorder:
     ) -> None:
         loop = asyncio.get_running_loop()
         while chunk := await loop.sock_recv(source, _CHUNK_BYTES):
+            opens = not (answers or stream.data)
+            if self.refuses_upgrades and opens and b"\nupgrade: websocket" in chunk.lower():
+                await loop.sock_sendall(source, _NO_UPGRADE)
+                break
             self._recorded += len(chunk)
             if self._recorded > MAX_RECORDED_BYTES or (answers and len(stream.data) > MAX_ANSWER_BYTES):
                 self.overflowed = True

@@ -22,6 +22,7 @@ BUILT_IN_FEATURES = {
     "CL02": "Switching providers",
     "TR05": "Compaction",
     "WIRE": "Protocol fidelity",
+    "TOOL": "Tools and child threads",
     "AUTH": "ChatGPT login",
     "POOL": "Account pools",
     "BRIDGE": "Other provider protocols",

@@ -1,5 +1,6 @@
 """What one process keeps for all its cases: two sandboxes, the providers, Codex and one subject."""
 
+import asyncio
 import shutil
 import sys
 import tempfile
@@ -57,6 +58,8 @@ class Environment:
     real_providers: RealProviders | None = None
     # The violations of invariants for which some case's evidence has been kept.
     evidenced: set[object] = field(default_factory=set, init=False)
+    codex_starting: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _pooled: bool = field(default=False, init=False)
     _failure: CannotGoOn | None = field(default=None, init=False)
 
     @property
@@ -67,8 +70,15 @@ class Environment:
     def profile(self) -> Profile:
         return self.subject.profile
 
-    async def prepare(self) -> None:
-        """Make the subject ready for one case. A subject that could not start is not tried again."""
+    async def prepare(self, *, pooled: bool = False) -> None:
+        """Make the subject ready for one case. A subject that could not start is not tried again.
+
+        A gateway remembers which accounts are spent, so a `pooled` case and the one after it get a fresh one.
+        """
+        if pooled or self._pooled:
+            self.providers.keep_seals_apart(pooled)
+            self.keeper.restart_before_next_case()
+        self._pooled = pooled
         if self._failure is None:
             try:
                 return await self.keeper.prepare()
@@ -137,9 +147,12 @@ async def _open(
         "reference": package_folder("codex_compat_reference"),
         "ca_file": providers.ca_file,
         "install": install,
+        **providers.placeholders,
     }
     given = {name: str(value) for name, value in values.items() if value}
     subject = _subject_class(profile)(target, subject_side, providers.by_name, scratch / "subject", given)
+    if profile.claims("login") and profile.auth == "gateway" and not profile.client_key:
+        providers.accept_as_login(subject.look_up("client_key"))
     keeper = keeper_class(profile)(subject, client_side)
     await enter(keeper.surroundings())
     resources.push_async_callback(keeper.stop)

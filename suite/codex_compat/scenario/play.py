@@ -1,5 +1,6 @@
 """The one way to play a story and judge it, under `verify`, `doctor` and `live` alike."""
 
+import asyncio
 import re
 import secrets
 import shutil
@@ -24,6 +25,7 @@ from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.invariants import transparency
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.scenario import Remains, Scenario
+from codex_compat.scenario.threads import identify
 from codex_compat.scenario.timeline import timeline
 from codex_compat.scenario.traffic import Traffic, client_requests
 
@@ -43,7 +45,7 @@ async def play(environment: Environment, case: Case, story: Story) -> Findings:
 @asynccontextmanager
 async def prepared(environment: Environment, case: Case) -> AsyncIterator["Playing"]:
     """The first half of `play`, for a caller that needs the scenario before the story, or the traffic after."""
-    await environment.prepare()
+    await environment.prepare(pooled="accounts" in case.needs)
     playing = Playing(environment, case)
     try:
         yield playing
@@ -59,6 +61,7 @@ class Playing:
         self._remains = Remains()
         self._closed = 0
         self._ended = 0.0
+        self._limit: asyncio.Timeout | None = None
         self._stage = Stage(
             sandbox=environment.client_sandbox,
             folder=Path(tempfile.mkdtemp(prefix="scenario-", dir=environment.scratch)),
@@ -68,6 +71,10 @@ class Playing:
             seconds=environment.profile.deadline_seconds,
             tag=f"(scenario {secrets.token_hex(4)})",
             direct_routes=environment.providers.direct_routes,
+            login=environment.providers.login,
+            codex_starting=environment.codex_starting,
+            allow=self._allow,
+            refuse_upgrades=environment.keeper.refuse_upgrades,
         )
         self.scenario = Scenario(case, environment, self._stage, self._remains)
         # Set by `judge`.
@@ -79,6 +86,7 @@ class Playing:
         for provider in self.scenario.providers:
             provider.is_stray = lambda raw: tag not in raw and _TAG.search(raw) is not None
             provider.client_requests = partial(client_requests, environment)
+            provider.identify = lambda exchange: identify(exchange, environment.keeper.calls())
 
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
@@ -133,14 +141,19 @@ class Playing:
         limit = DEADLINES_PER_STORY * profile.deadline_seconds + 2 * profile.start_seconds
         try:
             with premises.every_step_awaited():
-                async with deadline(limit, "The scenario did not end"):
+                async with deadline(limit, "The scenario did not end") as self._limit:
                     await story(self.scenario)
         except Exception as error:
             return error
         finally:
             self._ended = time.monotonic()
+            self._limit = None
             await self._close_clients()
         return None
+
+    def _allow(self, seconds: float) -> None:
+        if self._limit and (end := self._limit.when()) and not self._limit.expired():
+            self._limit.reschedule(end + seconds)
 
     async def _close_clients(self) -> None:
         while self._closed < len(self._remains.clients):

@@ -9,13 +9,15 @@ from codex_compat.clients.base import Client, Stage
 from codex_compat.clients.codex import Codex
 from codex_compat.clients.scripted import Scripted
 from codex_compat.deadlines import deadline
-from codex_compat.errors import HarnessError
+from codex_compat.errors import DoesNotApply, HarnessError
 from codex_compat.gateways.gateway import Gateway
 from codex_compat.gateways.keeper import GatewayKeeper
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.intact import assert_intact
 from codex_compat.scenario.traffic import hops_of
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.responses.items import offered_tools
 
 if TYPE_CHECKING:
     from codex_compat.hosts.host import Host
@@ -35,6 +37,7 @@ class Scenario:
         self.folder = stage.folder
         self.codex_version = environment.codex_version
         self.official, self.relay = self.providers = tuple(environment.providers.by_name.values())
+        self.login = environment.providers.login
         self._environment = environment
         self._stage = stage
         self._remains = remains
@@ -84,9 +87,22 @@ class Scenario:
 
     def within(
         self, missing: str, *, code: str = "hang", place: str = ""
-    ) -> AbstractAsyncContextManager[None]:
+    ) -> AbstractAsyncContextManager[object]:
         """The profile's deadline for a wait; `missing` says what did not happen."""
         return deadline(self._stage.seconds, missing, code=code, place=place)
+
+    def needs_tool(self, name: str, *, namespace: str = "") -> None:
+        """End the case as `unsupported` unless Codex has offered this tool in a request to the gateway."""
+        bodies = [call.body for call in self.gateway.calls]
+        holders = [*bodies, *(item for body in bodies for item in objects_in(body.get("input")))]
+        in_code_mode = f"`{'__'.join(filter(None, (namespace, name)))}`"
+        for tool in offered_tools(holders):
+            if (tool.name == name and namespace in ("", tool.namespace)) or in_code_mode in tool.description:
+                return
+        raise DoesNotApply(
+            f"Codex {self.codex_version}, set up as the profile says, does not offer the tool "
+            f"{'.'.join(filter(None, (namespace, name)))}."
+        )
 
     def restart_afterwards(self) -> None:
         """Give the next case a fresh subject, since this story changes what a running one would remember."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from codex_compat.errors import Broken, CannotPlay, HarnessError
+from codex_compat.errors import Broken, CannotPlay, DoesNotApply, HarnessError
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.model import Profile
 from codex_compat.reporting.text import clipped
@@ -44,6 +44,8 @@ def judged(
     """Only a failed assertion speaks of the subject, and only in a story that was played, so has `traffic`."""
     if error is None:
         return case.result("pass")
+    if isinstance(error, DoesNotApply):
+        return case.result("unsupported", hide(str(error)))
     if isinstance(error, CannotPlay):
         return not_run(case, f"Skipped: {hide(str(error))}")
     if isinstance(error, HarnessError | OSError):

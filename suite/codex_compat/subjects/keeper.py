@@ -70,8 +70,10 @@ class Keeper(ABC):
 
     def credentials(self) -> dict[str, str]:
         """The secrets that the suite made, each with the name that stands for it in reports."""
-        keys = {provider.key: f"key of {name}" for name, provider in self.subject.providers.items()}
-        return {self.subject.values["token"]: "control token"} | keys
+        return {self.subject.values["token"]: "control token"} | self.subject.provider_secrets()
+
+    def refuse_upgrades(self) -> None:  # noqa: B027
+        """Until the case ends, no client's WebSocket reaches the subject."""
 
     def note_action(self, action: str) -> None:
         self.actions.append((time.monotonic(), action))

@@ -66,8 +66,17 @@ class Subject:
         self._make_folders()
         self._control = Control(self)
         self.output = SubjectOutput(
-            {form: f"key of {name}" for name, each in providers.items() for form in encoded_forms(each.key)}
+            {form: name for secret, name in self.provider_secrets().items() for form in encoded_forms(secret)}
         )
+
+    def provider_secrets(self) -> dict[str, str]:
+        named: dict[str, str] = {}
+        for name, provider in self.providers.items():
+            named |= {account.key: f"key of {name}" for account in provider.accounts}
+            if provider.login:
+                # All of a login's tokens differ only in their signature.
+                named[provider.login.access_token.rpartition(".")[0]] = f"login of {name}"
+        return named
 
     def _make_folders(self) -> None:
         for made in (self.state, self._home, self._temporary, self.codex_home):

@@ -33,8 +33,9 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
         ]
         places += [("the URL", f"{exchange.path}?{exchange.query}"), ("the body", exchange.body)]
         for place, value in places:
-            for _, name in held_by(value):
-                if name != f"key of {exchange.provider}":
+            for secret, name in held_by(value):
+                accepted = exchange.account and exchange.account.key == secret
+                if not (accepted or name.endswith(f" of {exchange.provider}")):
                     yield (
                         f"to a provider, in {place}",
                         f"The {name} reached provider '{exchange.provider}' in {place}.",
@@ -43,5 +44,7 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
         yield "into the log", f"The {name} was written to the gateway's log."
     for call in traffic.calls:
         for secret, name in held_by([call.answer_headers, call.text, call.events]):
-            if secret not in call.headers.get("authorization", ""):
+            if not any(
+                secret in call.headers.get(own, "") for own in ("authorization", "chatgpt-account-id")
+            ):
                 yield "to the client", f"The {name} reached the client."

@@ -1,0 +1,1 @@
+"""AUTH: a gateway that forwards Codex's own ChatGPT login to the official provider."""

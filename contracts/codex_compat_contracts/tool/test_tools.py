@@ -1,0 +1,68 @@
+import base64
+
+from codex_compat.api import (
+    Codex,
+    Gateway,
+    Provider,
+    Scenario,
+    call_mcp,
+    contract,
+    expect,
+    say,
+    search_web,
+    view_image,
+)
+from codex_compat_contracts.stories import assert_answered, opening_turn
+from codex_compat_contracts.tool_stories import assert_tool_gave, assert_tool_showed_image
+
+PICTURE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+
+@contract("TOOL.mcp", rules=["U1"])
+async def test_mcp(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """The model can call a tool of the user's MCP server, which runs once, and gets its result."""
+    official.will(call_mcp("look_up", {"query": "QUERY-1"}), say("ANSWER-1"))
+    thread = await codex.start_thread(via=gateway, mcp={"look_up": "TOOL-1"})
+
+    turn = await thread.turn("ASK-1")
+
+    calls = [call["arguments"] for call in turn.items("mcpToolCall")]
+    said = f"The model called the MCP tool once, but the server got {calls!s:.200}."
+    expect(calls == [{"query": "QUERY-1"}], "tool-broken", said, place="an MCP tool")
+    assert_tool_gave(official, "TOOL-1", "an MCP tool")
+    assert_answered(turn, "ANSWER-1")
+
+
+@contract("TOOL.web-search", rules=["U2"])
+async def test_web_search(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
+    """Codex's web search reaches the provider's `/alpha/search`, and the model gets what was found.
+
+    When the route is missing the turn still completes, and the model answers without the search.
+    """
+    thread = await codex.start_thread(via=gateway)
+    await opening_turn(thread, official, 0)
+    scenario.needs_tool("run", namespace="web")
+    official.will(search_web("QUERY-1"), say("ANSWER-1"))
+    official.will_search(say("FOUND-1").always())
+
+    turn = await thread.turn("ASK-1")
+
+    assert_tool_gave(official, "FOUND-1", "web search")
+    assert_answered(turn, "ANSWER-1")
+
+
+@contract("TOOL.view-image", rules=["U1"])
+async def test_view_image(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
+    """A picture that the model opens reaches it as an image inside the tool's result."""
+    thread = await codex.start_thread(via=gateway)
+    await opening_turn(thread, official, 0)
+    scenario.needs_tool("view_image")
+    (file := thread.workspace / "picture.png").write_bytes(PICTURE)
+    official.will(view_image(file), say("ANSWER-1"))
+
+    turn = await thread.turn("ASK-1")
+
+    assert_tool_showed_image(official, "viewing an image")
+    assert_answered(turn, "ANSWER-1")

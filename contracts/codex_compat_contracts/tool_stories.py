@@ -1,0 +1,54 @@
+"""What the model got from one of Codex's tools, and approvals that a second model gives."""
+
+from codex_compat.api import (
+    CannotPlay,
+    CodexThread,
+    Json,
+    Provider,
+    Scenario,
+    approve,
+    expect,
+    run_escalated,
+    say,
+)
+from codex_compat_contracts.stories import assert_answered
+
+AUTOMATIC_APPROVAL: Json = {
+    "approval_policy": "on-request",
+    "approvals_reviewer": "auto_review",
+    "sandbox_mode": "read-only",
+}
+
+
+def assert_tool_gave(provider: Provider, marker: str, tool: str) -> None:
+    given = marker in provider.last_context.markers
+    said = f"The model did not get the result of {tool}."
+    expect(given, "tool-broken", said, place=tool, sent=marker, arrived=last_result(provider))
+
+
+def assert_tool_showed_image(provider: Provider, tool: str) -> None:
+    """A gateway may move the image into a message, since some providers take none in a result."""
+    shown = any(entry.images for entry in provider.last_context.entries)
+    said = f"The model got no picture from {tool}."
+    expect(shown, "tool-broken", said, place=tool, sent="an image", arrived=last_result(provider))
+
+
+def last_result(provider: Provider) -> str:
+    return "".join(entry.text for entry in provider.last_context.of_kind("tool result")[-1:])
+
+
+async def approved_command(thread: CodexThread, scenario: Scenario, code: str, place: str) -> None:
+    """On a thread with AUTOMATIC_APPROVAL, run a command that the reviewing model allows."""
+    provider = scenario.gateway.provider
+    provider.will(run_escalated(printing="TOOL-2"), say("ANSWER-2"), approve().always())
+
+    turn = await thread.turn("ASK-2")
+
+    asked = [call for call in scenario.gateway.calls if call.headers.get("x-openai-subagent") == "guardian"]
+    ran = "TOOL-2" in provider.last_context.markers
+    if ran and not asked:
+        raise CannotPlay(f"Codex {scenario.codex_version} ran the command without a review.")
+    said = "The reviewing model would have allowed the command, but it did not run."
+    sent = f"a review on {asked[-1].body.get('model')}" if asked else ""
+    expect(ran, code, said, place=place, sent=sent, arrived=asked[-1] if asked else last_result(provider))
+    assert_answered(turn, "ANSWER-2")

@@ -1,0 +1,28 @@
+"""Telling which thread a provider's exchange belongs to, although a gateway may remove all that names it."""
+
+from collections.abc import Sequence
+
+from codex_compat.recording.calls import Call
+from codex_compat.recording.events import object_in
+from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.responses.items import read_context
+
+
+def thread_of(call: Call) -> str:
+    return str(object_in(call.body, "client_metadata").get("thread_id") or call.headers.get("thread-id", ""))
+
+
+def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
+    """It is the thread of the newest call that ends with the same words."""
+    if any(thread_of(call) == exchange.thread for call in calls):
+        return
+    said = [entry.text for entry in exchange.context.entries if entry.kind in ("user", "tool result")]
+    for call in reversed(calls):
+        given = read_context({}, objects_in(call.body.get("input")), exchange.sealer).entries
+        asked = [entry.text for entry in given if entry.kind in ("user", "tool result")]
+        if call.asks_model and said and asked and asked[-1].split() == said[-1].split():
+            exchange.thread = thread_of(call)
+            kind = call.headers.get("x-openai-subagent", "")
+            exchange.child = "sub-agent" if kind == "collab_spawn" else kind
+            return
