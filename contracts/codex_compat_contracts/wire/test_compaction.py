@@ -48,13 +48,7 @@ async def test_compaction_replaces_history(codex: Codex, gateway: Gateway, offic
         assert_compacted_once(turn)
     assert_answered(turn, "ANSWER-1")
     assert_knows(official, ["ASK-1", "TOOL-1"])
-    expect(
-        not official.last_context.of_kind("tool result"),
-        "history-wrong",
-        "The compacted tool result was sent again in full.",
-        place="what a compaction replaced",
-        arrived=official.last_context,
-    )
+    assert_replaced(official, "The compacted tool result was sent again in full.")
 
 
 @contract("WIRE.second-compaction", rules=["compaction"])
@@ -124,13 +118,7 @@ async def test_compact_endpoint(
 
     assert_compacted(answer)
     await assert_compacted_whole(scenario, thread, official)
-    expect(
-        not official.last_context.of_kind("tool result"),
-        "history-wrong",
-        "The reply was the old history, not a compacted one.",
-        place="what a compaction replaced",
-        arrived=official.last_context,
-    )
+    assert_replaced(official, "The reply was the old history, not a compacted one.")
 
 
 @contract(
@@ -178,6 +166,17 @@ def require_attempt(provider: Provider, *, completed: bool) -> None:
     with premise():
         attempted = completed or any(request.purpose != "turn" for request in provider.requests)
         expect(attempted, "request-failed", "The compaction failed before it reached the provider.")
+
+
+def assert_replaced(provider: Provider, said: str) -> None:
+    seen = provider.last_context
+    expect(
+        not seen.of_kind("tool result"),
+        "history-wrong",
+        said,
+        place="what a compaction replaced",
+        arrived=seen,
+    )
 
 
 def assert_compacted(answer: Answer) -> None:
