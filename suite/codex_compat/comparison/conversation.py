@@ -12,7 +12,8 @@ from codex_compat.comparison.pairs import INSTRUCTING_ROLES, Pair, spoken_marker
 from codex_compat.comparison.tool_forms import ToolForms
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.responses.items import text_of, unpaired_in
+from codex_compat_upstream.reading import text_of
+from codex_compat_upstream.responses.items import unpaired_in
 
 # These are compared as the effort in force, the tools on offer and the purpose of the request.
 _COMPARED_ELSEWHERE = ("configuration_update", "additional_tools", "compaction_trigger")

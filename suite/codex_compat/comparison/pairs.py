@@ -12,7 +12,7 @@ from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.conversation import markers_in
 from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.responses.items import text_of
+from codex_compat_upstream.reading import text_of
 
 INSTRUCTING_ROLES = ("developer", "system")
 
