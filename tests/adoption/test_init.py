@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -8,6 +9,7 @@ import pytest
 
 from codex_compat.errors import HarnessError
 from codex_compat.scaffold.origin import only_on_this_machine, requirement_for, source_in
+from tests.adoption.examples import blocks
 from tests.running import compat
 
 PROJECT = Path("/project")
@@ -33,14 +35,15 @@ def test_init_overwrites_nothing(tmp_path):
     assert contents(tmp_path) == written
 
 
-def test_the_generated_noxfile_runs(tmp_path):
+def test_the_guides_first_ci_example_passes_on_the_generated_files(tmp_path):
     assert compat(tmp_path, "init").status == 0
     # This environment stands for the one that nox would make, which takes a download.
-    nox = [sys.executable, "-m", "nox", "--no-venv", "--no-install", "-s", "verify"]
+    _, *arguments = shlex.split(blocks("run-in-ci.md", "sh")[0])
+    nox = [sys.executable, "-m", "nox", "--no-venv", "--no-install", *arguments]
     programs = {**os.environ, "PATH": str(Path(sys.executable).parent)}
 
     done = subprocess.run(
-        [*nox, "--", "-k", "WIRE.turn:scripted:http"],
+        [*nox, "-k", "WIRE.turn:scripted:http"],
         cwd=tmp_path,
         env=programs,
         capture_output=True,

@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -64,6 +65,29 @@ def test_a_pass_does_not_undo_a_failure_of_the_same_build(tmp_path):
 
     assert standings(record) == {"CL02": "incomplete", "TR05": "verified"}
     assert record["scenarios"][0]["doubt"] == "unsteady"
+
+
+def test_the_problems_are_those_of_this_build_and_a_later_pass_undoes_none(tmp_path):
+    fixed = replace(PASSED, subject=NEXT_BUILD, started="2027-01-02T00:00:00+00:00")
+
+    unsteady, mended = record_of(tmp_path / "a", BROKEN, PASSED), record_of(tmp_path / "b", BROKEN, fixed)
+
+    [problem] = unsteady["problems"]
+    assert (tmp_path / "a/record" / problem["evidence"] / "subject.log").is_file()
+    assert [it["standing"] for it in (*unsteady["abilities"], *mended["abilities"])] == ["no", "yes"]
+    assert mended["problems"] == []
+
+
+def test_a_compact_record_holds_the_same_run(tmp_path):
+    record_of(tmp_path, BROKEN, more=["--compact"])
+    packed = tmp_path / "record/sources/run-1/report.json.gz"
+
+    assert gzip.decompress(packed.read_bytes()) == (tmp_path / "run0/report.json").read_bytes()
+    assert command("record", "--check", tmp_path / "record").exit_code == 0
+    assert command("record", packed.parent, "--out", tmp_path / "again").exit_code == 0
+    packed.write_bytes(packed.read_bytes()[:-20])
+    assert command("record", "--check", tmp_path / "record").exit_code == 1
+    assert "not a valid report" in command("diff", packed, packed).output
 
 
 def test_a_failure_whose_contract_was_removed_stays_in_the_summary(tmp_path):

@@ -1,0 +1,172 @@
+"""Failures become problems, an answer and an exit code."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from codex_compat.reporting.outcome import exit_code, headline
+from codex_compat.reporting.problems import explained
+from codex_compat.reporting.problems.words import words
+from codex_compat.reporting.terminal import print_summary
+from codex_compat.results.failures import SEVERITIES, kinds, rank
+from tests.reporting.samples import case, command, failed, fault, run_of, saved
+
+STORIES = [f"WIRE.story-{number}" for number in range(8)]
+
+
+def everywhere(name, **fields):
+    return fault(name, seen_in=STORIES, **fields)
+
+
+def problems(*results, seen=()):
+    invariant = [failed("WIRE.transparency", *seen, invariant=True)] if seen else []
+    return explained(run_of(*results, *invariant)).problems
+
+
+def places(found):
+    return sorted(sorted(each.place for each in problem.failures) for problem in found)
+
+
+@pytest.mark.parametrize(
+    "causes",
+    [
+        [["renamed headers.a", "renamed headers.b"], ["lost request-headers.a", "lost request-headers.b"]],
+        [
+            ["lost store", "lost text.verbosity"],
+            ["changed model"],
+            ["changed reasoning.effort"],
+            ["added user"],
+        ],
+        [["lost input[function_call].namespace", "lost input[custom_tool_call].namespace"], ["lost usage.x"]],
+        [["lost store", "lost input[a].x", "lost input[b].y", "lost tools[c].z"], ["lost headers.a"]],
+        [
+            ["lost output[image_generation_call]", "added output[assistant message]"],
+            ["changed error[400].code"],
+        ],
+    ],
+)
+def test_differences_that_look_alike_are_one_problem(causes):
+    found = problems(seen=[everywhere(name) for cause in causes for name in cause])
+
+    assert places(found) == sorted(sorted(name.partition(" ")[2] for name in cause) for cause in causes)
+
+
+def test_a_lost_field_and_all_that_follows_from_it_are_one_problem():
+    first, second, _ = problems(
+        failed(STORIES[0], "refused-by-provider missing-parameter input[].call_id"),
+        failed(STORIES[1], fault("claim-broken The tool never ran.", severity="critical")),
+        failed(STORIES[2], "hang before the provider is asked, over http"),
+        seen=[
+            fault("lost input[function_call].call_id", seen_in=STORIES[:2]),
+            everywhere("lost headers.etag"),
+        ],
+    )
+
+    assert first.title == "input[function_call].call_id is lost" and first.severity == "critical"
+    assert len(first.failures) == 3 and len(second.failures) == 1
+
+
+def test_a_failed_premise_blocks_its_case_and_is_no_second_failure(tmp_path):
+    stop = "request-failed a compaction gets status 503 before the provider is asked"
+    run = run_of(
+        failed("TR05.manual-compaction", stop), failed("TR05.forked-thread", fault(stop, premise=True))
+    )
+
+    report = json.loads((saved(tmp_path, run) / "report.json").read_text())
+
+    [problem] = report["problems"]
+    assert problem["blocked"] == ["TR05.forked-thread [codex, http]"]
+    assert [result["blocked_by"] for result in report["results"]] == [None, problem["id"]]
+    assert [it["standing"] for it in report["answer"]["abilities"]] == ["no", "unknown"]
+    assert ElementTree.parse(tmp_path / "junit.xml").getroot().get("failures") == "1"
+    assert "1 fail, 1 blocked" in (tmp_path / "report.md").read_text()
+
+
+def test_a_problem_that_only_blocks_cases_still_fails_the_run(tmp_path):
+    run = run_of(*(failed(story, fault("request-failed a turn", premise=True)) for story in STORIES))
+
+    assert exit_code(run) == 1
+    assert ElementTree.parse(saved(tmp_path, run) / "junit.xml").getroot().get("failures") == "1"
+
+
+def test_what_stops_a_plain_turn_blocks_every_story_on_that_transport():
+    first, second = problems(
+        failed("WIRE.turn", "request-failed a turn gets status 502 before the provider is asked"),
+        failed(STORIES[0], "provider-not-reached"),
+        failed(STORIES[1], "claim-broken Codex got no limits."),
+        failed(STORIES[2], "hang while the provider is answering, over websocket", transport="websocket"),
+    )
+
+    assert (len(first.cases), len(first.blocked), len(second.cases)) == (3, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("severity", "codes"), [("critical", [1, 1, 1]), ("major", [0, 1, 1]), ("minor", [0, 0, 1])]
+)
+def test_the_gate_fails_on_its_severity_and_worse(tmp_path, severity, codes):
+    run = saved(tmp_path / "run", run_of(failed("WIRE.a", fault("lost store", severity=severity))))
+
+    def merged(*more):
+        return command("merge", run, "--out", tmp_path / "all", *more).exit_code
+
+    assert [merged("--fail-on", gate) for gate in SEVERITIES] == codes
+    assert merged() == merged("--fail-on", "critical", "--require", "WIRE") == 1
+
+
+def test_a_gateway_that_restores_nothing_does_not_simply_pass(capsys):
+    run = run_of(
+        case("WIRE.turn"),
+        case("CL02.history-never-lost-silently", notes={"foreign state": "forwarded and rejected"}),
+        case("TR05.native-compaction", "unsupported", unclaimed=("restore",)),
+    )
+
+    print_summary(run, None)
+
+    shown = " ".join(capsys.readouterr().out.split())
+    assert shown.startswith("With this gateway, a Codex user can yes take turns")
+    assert (
+        "no continue a compacted thread on another provider: the turn fails with the provider's 400" in shown
+    )
+    assert "restore +1 case if the gateway rebuilds history" in shown and "2 of 2 cases passed" in shown
+    assert headline(explained(run)).word != "Passed"
+
+
+@pytest.mark.parametrize("ending", [{"interrupted": True}, {"snapshots_updated": True}])
+def test_a_run_that_is_no_evidence_says_yes_to_nothing(ending):
+    [ability] = explained(run_of(case("WIRE.turn"), **ending)).answer.abilities
+
+    assert ability.standing == "unknown"
+
+
+def test_codes_follow_only_what_exists():
+    assert {
+        name for kind in kinds().values() for name in kind.follows
+    } <= kinds().keys() | words().areas.keys()
+
+
+FAILURES = st.builds(
+    lambda code, place, **fields: replace(fault(code, **fields), place=place),
+    st.sampled_from([*kinds(), "my-own"]),
+    st.sampled_from(["", "store", "input[a].b", "headers.a", "error"]) | st.text("ab.[] ", max_size=6),
+    severity=st.sampled_from(SEVERITIES),
+    premise=st.booleans(),
+    seen_in=st.lists(st.sampled_from(STORIES), max_size=2),
+)
+
+
+@given(st.dictionaries(st.sampled_from([*STORIES, "WIRE.turn"]), st.lists(FAILURES, min_size=1, max_size=3)))
+def test_every_failure_is_in_one_problem_that_is_as_severe_whatever_the_order(drawn):
+    results = [failed(contract, *failures) for contract, failures in drawn.items()]
+
+    found = problems(*results)
+
+    assert [it.severity for it in found] == sorted((it.severity for it in found), key=rank)
+    assert places(found) == places(problems(*reversed(results)))
+    for result in results:
+        for each in result.failures:
+            [owner] = (it for it in found if each.identity in [own.identity for own in it.failures])
+            assert result.label in owner.cases and rank(owner.severity) <= rank(each.severity)
