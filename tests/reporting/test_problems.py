@@ -66,7 +66,7 @@ def test_a_lost_field_and_all_that_follows_from_it_are_one_problem():
         ],
     )
 
-    assert first.title == "input[function_call].call_id is lost" and first.severity == "critical"
+    assert first.title.startswith("input[function_call].call_id is lost") and first.severity == "critical"
     assert len(first.failures) == 3 and len(second.failures) == 1
 
 

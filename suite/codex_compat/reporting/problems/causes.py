@@ -57,12 +57,19 @@ class Finding:
 
     @property
     def is_difference(self) -> bool:
-        return self.code in DIFFERENCES
+        # What a thread's requests begin with changes only because something in them did.
+        return self.code in DIFFERENCES and not self.place.startswith("prefix[")
+
+    @property
+    def follows(self) -> tuple[str, ...]:
+        return ("input", "tools") if self.code in DIFFERENCES else kind_of(self.code).follows
 
     @property
     def is_witnessed(self) -> bool:
         """It was seen on the wire, so it may explain how a story ended."""
-        return self.is_difference or any(it.seen_in for it, _ in self.occurrences)
+        if self.code in DIFFERENCES:
+            return self.is_difference
+        return any(it.seen_in for it, _ in self.occurrences)
 
     @cached_property
     def stopped_transports(self) -> set[str | None]:
@@ -94,8 +101,13 @@ def by_cause(results: Iterable[Result]) -> list[Group]:
     for group in causes:
         links.join(*group)
     suspects = _Suspects(causes)
-    unexplained = [group for group in symptoms if not _explain(group, suspects, links)]
-    for group in unexplained:
+    # A cause that has broken some stories is likelier to have broken the next.
+    for _ in range(2):
+        explained = [_explain(group, suspects, links) for group in symptoms]
+        symptoms = [group for group, found in zip(symptoms, explained, strict=True) if not found]
+        for index, cases in (each for found in explained for each in found):
+            suspects.broke[index] |= cases
+    for group in symptoms:
         _follow(group, findings, links)
     return links.groups()
 
@@ -160,7 +172,8 @@ def _difference_keys(finding: Finding, typed_sides: set[bool]) -> Iterator[Hasha
             yield where.area, code
     else:
         # One rewrite shows as several differences, in just the same cases: this lost, and that added.
-        yield "together", where.to_provider and where.area, bool(where.inside), finding.cases
+        whole = not where.inside or where.area == "events"
+        yield "together", where.to_provider and where.area, whole or where.element, finding.cases
         if where.inside:
             text = where.leaf in ("text", "delta", "content", "output")
             yield where.to_provider, code, "text" if text else where.leaf
@@ -193,6 +206,7 @@ class _Suspects:
     def __init__(self, groups: Sequence[Group]) -> None:
         self.groups = groups
         self.cases = [frozenset[str]().union(*(it.cases for it in group)) for group in groups]
+        self.broke = [frozenset[str]() for _ in groups]
         self._by_case: dict[str, list[int]] = defaultdict(list)
         for index, cases in enumerate(self.cases):
             for case in cases:
@@ -203,23 +217,28 @@ class _Suspects:
         return sorted(index for index, number in present.items() if 2 * number >= len(cases))
 
 
-def _explain(symptoms: Group, suspects: _Suspects, links: _Links) -> bool:
-    """Join each symptom to its cause. Those that have none go with most of their like."""
+def _explain(symptoms: Group, suspects: _Suspects, links: _Links) -> list[tuple[int, frozenset[str]]]:
+    """Join each symptom to its cause, and those that have none to most of their like.
+
+    Returns each cause that was found, with the cases of its symptom.
+    """
     failed = frozenset[str]().union(*(it.cases for it in symptoms))
-    explained: dict[Finding, Finding] = {}
+    causes: dict[Finding, int] = {}
     for symptom in symptoms:
         weights = {
-            index: _weight(symptom, suspects.groups[index], suspects.cases[index], failed)
+            index: _weight(
+                symptom, suspects.groups[index], suspects.cases[index], failed | suspects.broke[index]
+            )
             for index in suspects.present_in_most(symptom.cases)
         }
         if any(weights.values()):
-            explained[symptom] = suspects.groups[max(weights, key=weights.__getitem__)][0]
+            causes[symptom] = max(weights, key=weights.__getitem__)
             # What shows only where the symptom does is part of the same fault.
-            always = (suspects.groups[index][0] for index in weights if suspects.cases[index] <= failed)
-            links.join(explained[symptom], symptom, *always)
-    usual = [cause for cause, _ in Counter(explained.values()).most_common(1)]
-    links.join(*usual, *(symptom for symptom in symptoms if symptom not in explained))
-    return bool(explained)
+            parts = [causes[symptom], *(index for index in weights if suspects.cases[index] <= failed)]
+            links.join(symptom, *(suspects.groups[index][0] for index in parts))
+    usual = [suspects.groups[index][0] for index, _ in Counter(causes.values()).most_common(1)]
+    links.join(*usual, *(symptom for symptom in symptoms if symptom not in causes))
+    return [(index, symptom.cases) for symptom, index in causes.items()]
 
 
 def _weight(symptom: Finding, suspect: Group, seen: frozenset[str], failed: frozenset[str]) -> float:
@@ -232,8 +251,7 @@ def _weight(symptom: Finding, suspect: Group, seen: frozenset[str], failed: froz
     pointed_at = set(re.findall(r"[\w-]+", symptom.place)) if symptom.code == "refused-by-provider" else set()
     if any(name in pointed_at or (name in words and not name.isalpha()) for name in names):
         return 2 + share
-    follows = kind_of(symptom.code).follows
-    usual = [it for it in suspect if (it.where.area if it.is_difference else it.code) in follows]
+    usual = [it for it in suspect if (it.where.area if it.is_difference else it.code) in symptom.follows]
     if usual and (share >= 1 / 4 or min(it.rank for it in usual) <= symptom.rank):
         return 1 + share
     return share if share > 1 / 2 else 0
@@ -242,7 +260,7 @@ def _weight(symptom: Finding, suspect: Group, seen: frozenset[str], failed: froz
 def _follow(symptoms: Group, findings: Sequence[Finding], links: _Links) -> None:
     """Join symptoms that nothing on the wire explains to a fault that leads to them."""
     transports = {result.transport or "http" for it in symptoms for _, result in it.occurrences}
-    follows = {code for it in symptoms for code in kind_of(it.code).follows}
+    follows = {code for it in symptoms for code in it.follows}
     premise = all(failure.premise for it in symptoms for failure, _ in it.occurrences)
     vague = premise or all(kind_of(it.code).vague or it.code in _STOPS_A_TURN for it in symptoms)
     others = [it for it in findings if it not in symptoms] if follows or vague else []

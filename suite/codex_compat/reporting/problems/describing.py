@@ -92,9 +92,13 @@ def _example_order(occurrence: Occurrence) -> tuple[object, ...]:
 
 
 def _example(occurrence: Occurrence, results: dict[str, Result]) -> Result:
-    """An invariant is shown by the shortest story whose traffic broke it."""
+    """An invariant is shown by the plainest story whose traffic broke it."""
     stories = (results[case] for case in occurrence.failure.seen_in if case in results)
-    return min(stories, key=lambda it: (it.invariant, len(it.timeline)), default=occurrence.result)
+    return min(
+        stories,
+        key=lambda it: (it.contract != PLAIN_TURN, it.invariant, len(it.timeline)),
+        default=occurrence.result,
+    )
 
 
 def _blocked(group: Group) -> set[str]:
@@ -118,15 +122,22 @@ def _id(lead: Finding) -> str:
 def _title(group: Group, lead: Failure) -> str:
     if lead.code == UNNAMED or lead.code not in kinds():
         return gist(lead.message, MAX_TITLE).removesuffix(".")
-    like = [it for it in group if it.code == lead.code]
-    if group[0].is_difference and len(like) > 1:
-        areas = {it.where.area for it in like}
-        noun = words().areas[group[0].where.area].noun if len(areas) == 1 else "Several values"
-        verb = words().verbs[lead.code]
-        names = (
+    if group[0].is_difference:
+        like = [it for it in group if it.code == lead.code and it.is_difference]
+        where = group[0].where
+        one, several = words().verbs[lead.code]
+        way = "the provider" if where.to_provider else "Codex"
+        names = dict.fromkeys(
             it.where.element if it.where.area.endswith(("headers", "fields")) else it.place for it in like
         )
-        return gist(f"{noun} {verb}: {listed(names, 2)}", MAX_TITLE)
+        if len(names) == 1:
+            name = names.popitem()[0] if len(like) > 1 else lead.place
+            name = f"The header {where.element}" if where.area.endswith("headers") else name
+            return gist(f"{name} {one} on the way to {way}", MAX_TITLE)
+        noun = (
+            words().areas[where.area].noun if len({it.where.area for it in like}) == 1 else "Several values"
+        )
+        return gist(f"{noun} {several}: {listed(names, 2)}", MAX_TITLE)
     title = kind_of(lead.code).title.replace("{place}", lead.place)
     return gist(title, MAX_TITLE).strip(" :")
 

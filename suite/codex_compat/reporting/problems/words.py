@@ -22,7 +22,7 @@ class Wish(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Words(Struct, frozen=True, forbid_unknown_fields=True):
-    verbs: dict[str, str]
+    verbs: dict[str, tuple[str, str]]
     areas: dict[str, Area]
     wishes: tuple[Wish, ...]
     capabilities: dict[str, str]
