@@ -7,6 +7,7 @@ from codex_compat.clients.base import Client, RunningTurn, Thread, Turn
 from codex_compat.clients.codex import Codex, CodexThread
 from codex_compat.clients.codex_setup import KEY_VARIABLE
 from codex_compat.clients.native_history import NativeHistory, as_rollout
+from codex_compat.clients.payloads import AWKWARD_TEXT, PIXEL
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.tool_calls import (
     approve,
@@ -22,6 +23,7 @@ from codex_compat.clients.tool_calls import (
 from codex_compat.clients.wire import Answer
 from codex_compat.comparison.tool_forms import as_offered
 from codex_compat.errors import Broken, CannotPlay, HarnessError
+from codex_compat.explore.user import User
 from codex_compat.gateways.catalog import Catalog
 from codex_compat.gateways.gateway import Gateway
 from codex_compat.recording.calls import Call
@@ -52,7 +54,9 @@ from codex_compat_upstream.replies import (
 )
 
 __all__ = [
+    "AWKWARD_TEXT",
     "KEY_VARIABLE",
+    "PIXEL",
     "Account",
     "Answer",
     "Broken",
@@ -82,6 +86,7 @@ __all__ = [
     "Snapshot",
     "Thread",
     "Turn",
+    "User",
     "approve",
     "as_offered",
     "as_rollout",

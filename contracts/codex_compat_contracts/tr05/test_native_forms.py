@@ -1,6 +1,7 @@
 """The forms that Codex's own history takes. In each, exactly the true prefix comes back."""
 
 from codex_compat.api import (
+    PIXEL,
     Codex,
     Gateway,
     HarnessError,
@@ -24,11 +25,6 @@ from codex_compat_contracts.restore_stories import (
     native_thread,
 )
 from codex_compat_contracts.stories import first_turn
-
-PIXEL = (
-    "data:image/png;base64,"
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 
 
 @contract("TR05.multiple-checkpoints", needs=["restore"], rules=["R7", "R8"])

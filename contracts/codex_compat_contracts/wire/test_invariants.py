@@ -1,6 +1,8 @@
 """A story for each invariant. The runner checks the invariants on these and on every other scenario."""
 
 from codex_compat.api import (
+    AWKWARD_TEXT,
+    PIXEL,
     Client,
     Codex,
     Gateway,
@@ -96,10 +98,10 @@ async def test_transparency(client: Client, gateway: Gateway, official: Provider
         thought = think(f"THOUGHT-{number}", summary=("First é汉字.", "Then more."))
         replies = (
             thought + run_tool(printing=f"TOOL-{number}"),
-            say(f"ANSWER-{number} {samples.AWKWARD_TEXT}"),
+            say(f"ANSWER-{number} {AWKWARD_TEXT}"),
         )
         official.will(*map(with_all_trimmings, replies))
-        await thread.turn(f"ASK-{number} {samples.AWKWARD_TEXT}", images=[samples.PIXEL])
+        await thread.turn(f"ASK-{number} {AWKWARD_TEXT}", images=[PIXEL])
 
     with premise():
         await rich_turn(1)

@@ -1,4 +1,6 @@
 from codex_compat.api import (
+    AWKWARD_TEXT,
+    PIXEL,
     Codex,
     Gateway,
     HarnessError,
@@ -196,7 +198,7 @@ async def test_codex_request_intact(
     official.will(think("THOUGHT-1") + run_tool(printing="TOOL-1"), say("ANSWER-1"))
     thread = await codex.start_thread(via=gateway, config=samples.CODEX_SETTINGS, serviceTier="priority")
 
-    await thread.turn(f"ASK-1 {samples.AWKWARD_TEXT}", images=[samples.PIXEL])
+    await thread.turn(f"ASK-1 {AWKWARD_TEXT}", images=[PIXEL])
 
     fields = {name for call in gateway.calls for name in call.body} - {"client_metadata"}
     scenario.assert_intact(*sorted(fields), "instructions", "tools")

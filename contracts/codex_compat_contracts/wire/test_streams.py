@@ -1,4 +1,5 @@
 from codex_compat.api import (
+    AWKWARD_TEXT,
     Broken,
     Client,
     Framing,
@@ -15,7 +16,6 @@ from codex_compat.api import (
     think,
 )
 from codex_compat_contracts.stories import assert_answered
-from codex_compat_contracts.wire.samples import AWKWARD_TEXT
 from codex_compat_contracts.wire.streaming import EARLY_DELTAS, LONG_ANSWER, until_shown
 
 LEGAL_STREAMS = {

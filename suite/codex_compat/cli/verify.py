@@ -54,15 +54,10 @@ def command(
     """
     from msgspec.structs import replace
 
-    from codex_compat.codex_binary import require_linux
-    from codex_compat.profiles.loading import load_target
-    from codex_compat.profiles.placeholders import caller_secrets
-    from codex_compat.reporting.baseline import load_baseline
-    from codex_compat.reporting.outcome import exit_code
-    from codex_compat.reporting.run_folder import prepare, write_run
-    from codex_compat.reporting.terminal import print_result, print_summary, show
+    from codex_compat.cli._runs import conclude, ready_to_run
+    from codex_compat.reporting.run_folder import prepare
+    from codex_compat.reporting.terminal import print_result, show
     from codex_compat.scenario.options import RunOptions
-    from codex_compat.subjects.build import declared_build
     from codex_compat.verify.output import claim_default, claim_given
     from codex_compat.verify.run import Plan, Run
 
@@ -71,13 +66,7 @@ def command(
     )
     if defaulted and Path("codex-compat.toml").exists():
         click.echo("Testing the reference gateway. For your own, add --target codex-compat.toml.")
-    require_linux()
-    # Whatever can be refused is refused before an earlier run is cleared.
-    subject = load_target(target, variant)
-    caller_secrets(subject.profile)
-    known = load_baseline(baseline) if baseline else None
-    if known:
-        known.check_subject(declared_build(subject))
+    subject, known = ready_to_run(target, variant, codex, baseline)
     options = RunOptions(target, variant, codex, isolation, keep)
     run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result)
     for notice in run.notices:
@@ -85,7 +74,4 @@ def command(
     partial = bool(selection or shard or snapshot_update)
     out = claim_given(out) if out else claim_default(subject.profile.name, selection, partial=partial)
     prepare(out)
-    report = replace(run.execute(out), fail_on=fail_on or "minor")
-    write_run(report, out)
-    print_summary(report, out, require)
-    raise SystemExit(exit_code(report, require))
+    conclude(replace(run.execute(out), fail_on=fail_on or "minor"), out, require)

@@ -26,10 +26,6 @@ class Route:
     # False where a user must sign out of ChatGPT and give Codex `key` instead.
     takes_login: bool = True
 
-    @property
-    def all_headers(self) -> dict[str, str]:
-        return {"Authorization": f"Bearer {self.key}", **dict(self.headers)}
-
 
 class Routed(Protocol):
     def route(self) -> Route: ...
@@ -250,6 +246,14 @@ class Thread(ABC):
     @abstractmethod
     async def steer(self, running: RunningTurn, text: str) -> None:
         """Add a message to a running turn. The answer under way is given up, and the turn goes on."""
+
+    @abstractmethod
+    async def fork(self) -> "Thread":
+        """A new thread with this one's history."""
+
+    @abstractmethod
+    async def revert(self, turn: Turn) -> None:
+        """Take back this turn and all that followed it."""
 
     @abstractmethod
     async def _run_turn(self, turn: Turn, text: str, options: TurnOptions) -> None: ...

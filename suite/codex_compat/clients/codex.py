@@ -167,6 +167,9 @@ class CodexThread(Thread):
         await fork.open("thread/fork", {"threadId": self.id, **params})
         return fork
 
+    async def revert(self, turn: Turn) -> None:
+        await self.request("thread/revert", beforeTurnId=turn.id)
+
     async def interrupt(self, running: RunningTurn) -> None:
         await self.request("turn/interrupt", turnId=running.turn.id)
 

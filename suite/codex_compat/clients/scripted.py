@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from codex_compat.clients import wire
-from codex_compat.clients.base import Client, RunningTurn, Stage, Thread, Turn, TurnOptions, Via
+from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread, Turn, TurnOptions, Via
 from codex_compat.clients.wire import Answer, Socket, Watcher
 from codex_compat.deadlines import deadline
 from codex_compat.recording.events import object_in
@@ -57,6 +57,13 @@ def request_body(model: str, thread_id: str, items: Sequence[Json], instructions
     }
 
 
+def headers_like_codex(route: Route, thread_id: str = "") -> dict[str, str]:
+    """The ChatGPT backend refuses a client that does not name itself."""
+    identity = dict.fromkeys(("session-id", "thread-id", "x-client-request-id") if thread_id else (), thread_id)
+    client = {"User-Agent": "codex_cli_rs/0.173.0 (codex-compat)", "originator": "codex_cli_rs"}
+    return client | identity | {"Authorization": f"Bearer {route.key}"} | dict(route.headers)
+
+
 class Scripted(Client):
     name = "scripted"
 
@@ -74,7 +81,7 @@ class Scripted(Client):
         """A GET under the base URL, such as "/models"."""
         route = self.route(via)
         async with deadline(self.stage.seconds, f"GET {path.partition('?')[0]} was not answered"):
-            return await wire.request(self.stage.sandbox, route.base_url + path, route.all_headers)
+            return await wire.request(self.stage.sandbox, route.base_url + path, headers_like_codex(route))
 
     async def close(self) -> None:
         await super().close()
@@ -92,7 +99,10 @@ class ScriptedThread(Thread):
         self.instructions = INSTRUCTIONS
         # Laid over the fields of every request.
         self.fields: Json = {}
+        self._scripted = client
         self._session = client.session
+        # The history from which each turn started.
+        self._before: dict[str, list[Json]] = {}
         self._socket: Socket | None = None
         self._socket_key = ""
         # The last response on the socket, and the history up to its end.
@@ -133,14 +143,7 @@ class ScriptedThread(Thread):
     ) -> Answer:
         """Send one request on the case's transport, with no retry and no change to `history`."""
         route = self._client.route(self.via)
-        identity = dict.fromkeys(("session-id", "thread-id", "x-client-request-id"), self.id)
-        all_headers = {
-            "User-Agent": "codex_cli_rs/0.173.0 (codex-compat)",
-            "originator": "codex_cli_rs",
-            **identity,
-            **route.all_headers,
-            **(headers or {}),
-        }
+        all_headers = headers_like_codex(route, self.id) | dict(headers or {})
         url = route.base_url + path
         # Whoever waits for a turn has the deadline.
         seconds = self._client.stage.seconds if self._turn_options is None else math.inf
@@ -169,7 +172,25 @@ class ScriptedThread(Thread):
     async def interrupt(self, running: RunningTurn) -> None:
         running.turn.status = "interrupted"
         await running.cancel()
+        # Like Codex, keep the messages that were finished.
+        finished = [
+            item for item in self._heard.items if item.get("type") == "message" and item not in self.history
+        ]
+        self.history += finished
+        running.turn.answers += (text_of(item.get("content")) for item in finished)
         await self.disconnect()
+
+    async def fork(self) -> "ScriptedThread":
+        fork = await self._scripted.start_thread(via=self.via)
+        fork.history, fork.instructions, fork.fields = (
+            list(self.history),
+            self.instructions,
+            dict(self.fields),
+        )
+        return fork
+
+    async def revert(self, turn: Turn) -> None:
+        self.history, self._anchor = self._before.pop(turn.id), None
 
     async def steer(self, running: RunningTurn, text: str) -> None:
         """Like Codex, interrupt a response whose id is known on a socket, and otherwise hang up."""
@@ -185,6 +206,8 @@ class ScriptedThread(Thread):
         await self.disconnect()
 
     async def _run_turn(self, turn: Turn, text: str, options: TurnOptions) -> None:
+        turn.id = str(uuid.uuid4())
+        self._before[turn.id] = list(self.history)
         self.history.append(message("user", text, images=options.get("images", ())))
         self._turn_options = options
         try:

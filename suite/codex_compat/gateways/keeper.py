@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
 from codex_compat.clients import wire
-from codex_compat.clients.scripted import message, request_body
+from codex_compat.clients.scripted import headers_like_codex, message, request_body
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.gateways.attached import AttachedSubject
@@ -86,6 +86,7 @@ class GatewayKeeper(Keeper):
 async def answers_a_turn(subject: Subject) -> bool:
     route = route_of(subject)
     body = request_body(route.model, PROBE_THREAD, [message("user", "Are you there?")])
+    headers = headers_like_codex(route, PROBE_THREAD)
     async with deadline(subject.profile.deadline_seconds, "The gateway did not answer"):
-        answer = await wire.request(subject.sandbox, f"{route.base_url}/responses", route.all_headers, body)
+        answer = await wire.request(subject.sandbox, f"{route.base_url}/responses", headers, body)
     return answer.completed

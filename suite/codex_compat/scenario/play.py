@@ -1,6 +1,7 @@
 """The one way to play a story and judge it, under `verify`, `doctor` and `live` alike."""
 
 import asyncio
+import math
 import re
 import secrets
 import shutil
@@ -37,16 +38,26 @@ DEADLINES_PER_STORY = 10
 _TAG = re.compile(rb"\(scenario [0-9a-f]{8}\)")
 
 
-async def play(environment: Environment, case: Case, story: Story) -> Findings:
-    async with prepared(environment, case) as playing:
+async def play(
+    environment: Environment,
+    case: Case,
+    story: Story,
+    *,
+    patience: float = math.inf,
+    keep_evidence: bool = True,
+) -> Findings:
+    """`patience` shortens the profile's deadline, for one of many trials."""
+    async with prepared(environment, case, patience=patience, keep_evidence=keep_evidence) as playing:
         return await playing.judge(story)
 
 
 @asynccontextmanager
-async def prepared(environment: Environment, case: Case) -> AsyncIterator["Playing"]:
+async def prepared(
+    environment: Environment, case: Case, *, patience: float = math.inf, keep_evidence: bool = True
+) -> AsyncIterator["Playing"]:
     """The first half of `play`, for a caller that needs the scenario before the story, or the traffic after."""
     await environment.prepare(pooled="accounts" in case.needs)
-    playing = Playing(environment, case)
+    playing = Playing(environment, case, patience, keep_evidence=keep_evidence)
     try:
         yield playing
     finally:
@@ -56,8 +67,9 @@ async def prepared(environment: Environment, case: Case) -> AsyncIterator["Playi
 class Playing:
     """One case, from its preparation to its findings."""
 
-    def __init__(self, environment: Environment, case: Case) -> None:
+    def __init__(self, environment: Environment, case: Case, patience: float, *, keep_evidence: bool) -> None:
         self._environment = environment
+        self._keep_evidence = keep_evidence
         self._remains = Remains()
         self._closed = 0
         self._ended = 0.0
@@ -68,7 +80,7 @@ class Playing:
             codex=environment.codex,
             codex_home=environment.subject.codex_home,
             transport=case.transport or "http",
-            seconds=environment.profile.deadline_seconds,
+            seconds=min(environment.profile.deadline_seconds, patience),
             tag=f"(scenario {secrets.token_hex(4)})",
             direct_routes=environment.providers.direct_routes,
             login=environment.providers.login,
@@ -112,7 +124,10 @@ class Playing:
         shown = {
             (case.client, case.transport, each.identity) for found in violations.values() for each in found
         }
-        if result.verdict in ("fail", "error") or shown - environment.evidenced or environment.real_providers:
+        telling = (
+            result.verdict in ("fail", "error") or shown - environment.evidenced or environment.real_providers
+        )
+        if telling and self._keep_evidence:
             environment.evidenced |= shown
             logs = {f"{client.name}.log": log for client in self._remains.clients if (log := client.log())}
             result = evidence.kept(result, environment, self._stage.folder, traffic, logs, redactor)

@@ -9,13 +9,15 @@ from codex_compat.clients.base import Client, Stage
 from codex_compat.clients.codex import Codex
 from codex_compat.clients.scripted import Scripted
 from codex_compat.deadlines import deadline
-from codex_compat.errors import DoesNotApply, HarnessError
+from codex_compat.errors import Broken, DoesNotApply, HarnessError
 from codex_compat.gateways.gateway import Gateway
 from codex_compat.gateways.keeper import GatewayKeeper
+from codex_compat.scenario import invariants
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.intact import assert_intact
-from codex_compat.scenario.traffic import hops_of
+from codex_compat.scenario.traffic import Traffic, hops_of
+from codex_compat.scenario.wording import steady
 from codex_compat_upstream.reading import objects_in
 from codex_compat_upstream.responses.items import offered_tools
 
@@ -80,6 +82,13 @@ class Scenario:
         `WIRE.transparency` judges every place in any case. This makes some of them the story's own claim.
         """
         assert_intact(hops_of(self._environment, self.case, self._stage), places)
+
+    def assert_never(self, code: str, place: str = "") -> None:
+        """No invariant has found this failure in the traffic so far. That makes it the story's own claim."""
+        traffic = Traffic.of(self._environment, self.case, self._stage)
+        found = (each for failures in invariants.check(traffic).values() for each in failures)
+        if failures := [each for each in found if (each.code, steady(each.place)) == (code, place)]:
+            raise Broken(failures[0].message, failures=failures)
 
     def note(self, name: str, observed: str) -> None:
         """Show something in the report without judging it."""

@@ -167,11 +167,7 @@ class Run:
             self._progress(self._accepted(node, result, complete=False))
 
     def _rerun(self, case: Case) -> str:
-        options = self._plan.options
-        flags = {"--target": options.target, "--variant": options.variant, "--codex": options.codex}
-        flags |= {"--isolation": options.isolation if options.isolation != RunOptions.isolation else None}
-        flags |= {"--out": str(self._rerun_out) if self._rerun_out else None}
-        words = [word for flag, value in flags.items() if value for word in (flag, value)]
+        words = self._plan.options.as_flags() + (["--out", str(self._rerun_out)] if self._rerun_out else [])
         return shlex.join(["codex-compat", "verify", *words, "-k", case.key])
 
     def _accepted(self, node: str, result: Result, *, complete: bool) -> Result:

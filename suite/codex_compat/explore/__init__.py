@@ -1,0 +1,1 @@
+"""Conversations that nobody wrote: generating them, shrinking those that fail, and writing those as contracts."""

@@ -1,0 +1,53 @@
+"""The work of `codex-compat explore`."""
+
+from pathlib import Path
+
+from hypothesis.configuration import set_hypothesis_home_dir
+
+from codex_compat.errors import HarnessError
+from codex_compat.explore.findings import Finding
+from codex_compat.explore.gateway_steps import gateway_repertoire
+from codex_compat.explore.reports import CONTRACTS, passes_of, result_of
+from codex_compat.explore.run import Exploration, Listener
+from codex_compat.explore.trials import Trials
+from codex_compat.explore.writing import contract_source, file_name
+from codex_compat.profiles.model import Target
+from codex_compat.reporting.baseline import Baseline
+from codex_compat.reporting.ledger import Ledger
+from codex_compat.reporting.terminal import print_result, show
+from codex_compat.results.model import Report, Result
+from codex_compat.scenario.environment import Environment
+from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.single_run import run_alone
+
+
+def explore(
+    target: Target, options: RunOptions, out: Path, seed: int, seconds: float, baseline: Baseline | None
+) -> Report:
+    if target.profile.kind != "gateway":
+        raise HarnessError("`explore` takes a gateway.")
+    repertoire, results = gateway_repertoire(target.profile), list[Result]()
+    contracts = Ledger(out / CONTRACTS)
+    contracts.clear()
+
+    def found(finding: Finding) -> None:
+        results.append(result := result_of(finding, options, out, baseline))
+        print_result(result)
+        show(f"{finding.trial.conversation}"[:400], indent=14)
+        if finding.clients and result.verdict == "fail":
+            contracts.folder.mkdir(exist_ok=True)
+            source = contract_source(finding, repertoire, f"codex-compat explore --seed {seed}")
+            contracts.write(contracts.folder / file_name(finding.id), source.encode())
+
+    async def work(environment: Environment) -> None:
+        # Hypothesis would otherwise leave a folder where the command was started.
+        set_hypothesis_home_dir(environment.scratch / "hypothesis")
+        show(f"Exploring {target.profile.name} for {seconds:g} s, with seed {seed}.")
+        exploration = Exploration(Trials(environment, repertoire), seed, seconds, Listener(found, show))
+        try:
+            await exploration.run()
+        finally:
+            results.extend(filter(None, [*passes_of(exploration, seed), exploration.unjudged]))
+            show(f"Played {exploration.summary}, in {exploration.playing:.0f} s.")
+
+    return run_alone(target, options, work, results, Path(__file__).parent)

@@ -1,0 +1,89 @@
+"""Playing one conversation, and telling whether it shows a given failure."""
+
+import math
+from dataclasses import dataclass
+
+from codex_compat.errors import CannotGoOn
+from codex_compat.explore.conversations import Conversation
+from codex_compat.explore.repertoire import Repertoire
+from codex_compat.results.failures import Failure
+from codex_compat.results.model import Result
+from codex_compat.scenario.case import Case
+from codex_compat.scenario.environment import Environment
+from codex_compat.scenario.findings import Findings
+from codex_compat.scenario.play import play
+from codex_compat.scenario.scenario import Scenario
+
+FEATURE = "EXPLORE"
+CONVERSATIONS = f"{FEATURE}.conversations"
+
+
+@dataclass(frozen=True)
+class Symptom:
+    failure: Failure
+    # An invariant found it in the traffic, and no step did.
+    in_traffic: bool
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """What must stay the same while shrinking. The place of a step's failure follows from the story."""
+        return self.failure.code, self.failure.place if self.in_traffic else ""
+
+
+@dataclass(frozen=True)
+class Trial:
+    # Up to the step that failed.
+    conversation: Conversation
+    findings: Findings
+
+    @property
+    def result(self) -> Result:
+        return self.findings.result
+
+    @property
+    def symptoms(self) -> list[Symptom]:
+        violations = (each for found in self.findings.violations.values() for each in found)
+        return [
+            *(Symptom(each, False) for each in self.result.failures),
+            *(Symptom(each, True) for each in violations),
+        ]
+
+    def shows(self, symptom: Symptom) -> Symptom | None:
+        return next((each for each in self.symptoms if each.kind == symptom.kind), None)
+
+
+@dataclass
+class Trials:
+    environment: Environment
+    repertoire: Repertoire
+
+    async def quick(self, conversation: Conversation, patience: float) -> Trial:
+        """On the subject as it is, with no evidence kept."""
+        # Real Codex needs a while to start.
+        seconds = patience * (1 if conversation.client == self.repertoire.client else 3)
+        return await self._play(conversation, None, seconds)
+
+    async def afresh(self, conversation: Conversation, contract: str | None = None) -> Trial:
+        """As `verify` would play it first. With a contract's id, the evidence is kept under that."""
+        self.environment.keeper.restart_before_next_case()
+        self.environment.evidenced.clear()
+        return await self._play(conversation, contract, math.inf)
+
+    async def _play(self, conversation: Conversation, contract: str | None, patience: float) -> Trial:
+        begun = 0
+
+        async def story(scenario: Scenario) -> None:
+            nonlocal begun
+            actor = self.repertoire.actor(scenario)
+            for step in conversation.steps:
+                begun += 1
+                await getattr(actor, step.name)(**step.arguments)
+
+        kind, client, transport = self.environment.profile.kind, conversation.client, conversation.transport
+        # While shrinking, a conversation may lose all its questions.
+        asks = any(step.name in self.repertoire.asking for step in conversation.steps)
+        case = Case(contract or CONVERSATIONS, "", kind, (), client, transport, reaches_provider=asks)
+        findings = await play(self.environment, case, story, patience=patience, keep_evidence=bool(contract))
+        if findings.fatal:
+            raise CannotGoOn(findings.result.message)
+        return Trial(Conversation(conversation.steps[:begun], client, transport), findings)
