@@ -15,7 +15,7 @@ from contextlib import AsyncExitStack
 import orjson
 
 from benchmarks.measure import Row
-from codex_compat.clients.scripted import message, request_body
+from codex_compat.clients.scripted import headers_like_codex, message, request_body
 from codex_compat.gateways.routes import route_of
 from codex_compat.profiles.steps import Http
 from codex_compat.scenario.environment import open_environment
@@ -68,7 +68,9 @@ async def medians(running, items):
             route, provider = route_of(subject), subject.current
             body = orjson.dumps(request_body(route.model, "00000000-0000-4000-8000-000000000000", items))
             direct = await turn(session, provider.url, {"Authorization": f"Bearer {provider.key}"}, body)
-            samples[name].append(await turn(session, route.base_url, route.all_headers, body) - direct)
+            samples[name].append(
+                await turn(session, route.base_url, headers_like_codex(route), body) - direct
+            )
             provider.journal.clear()
     return {name: 1000 * statistics.median(taken[WARM_UP:]) for name, taken in samples.items()}
 

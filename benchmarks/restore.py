@@ -16,7 +16,7 @@ from pathlib import Path
 import orjson
 
 from benchmarks.measure import Row
-from codex_compat.clients.scripted import message, request_body
+from codex_compat.clients.scripted import headers_like_codex, message, request_body
 from codex_compat.gateways.routes import route_of
 from codex_compat.profiles.steps import Run
 from codex_compat.scenario.environment import open_environment
@@ -71,7 +71,7 @@ async def measure():
             body = orjson.dumps(request_body(route.model, thread_id, [*items, message("user", "Go on.")]))
             started = time.perf_counter()
             async with session.post(
-                f"{route.base_url}/responses", data=body, headers=route.all_headers
+                f"{route.base_url}/responses", data=body, headers=headers_like_codex(route)
             ) as reply:
                 assert b"response.completed" in await reply.read()
             return time.perf_counter() - started

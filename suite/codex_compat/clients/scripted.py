@@ -59,7 +59,9 @@ def request_body(model: str, thread_id: str, items: Sequence[Json], instructions
 
 def headers_like_codex(route: Route, thread_id: str = "") -> dict[str, str]:
     """The ChatGPT backend refuses a client that does not name itself."""
-    identity = dict.fromkeys(("session-id", "thread-id", "x-client-request-id") if thread_id else (), thread_id)
+    identity = dict.fromkeys(
+        ("session-id", "thread-id", "x-client-request-id") if thread_id else (), thread_id
+    )
     client = {"User-Agent": "codex_cli_rs/0.173.0 (codex-compat)", "originator": "codex_cli_rs"}
     return client | identity | {"Authorization": f"Bearer {route.key}"} | dict(route.headers)
 
