@@ -1,8 +1,9 @@
 """Faults whose reports the tests read."""
 
-from codex_compat_reference.gateway.errors import Refusal
-from tests.mutants.edges import on_request
-from tests.mutants.model import mutant
+from aiohttp import web
+
+from tests.mutants.edges import on_request, wrap_method
+from tests.mutants.model import Mutant, mutant
 
 NOTE = "[the tool's output was left out]"
 
@@ -19,7 +20,13 @@ def drops_the_service_tier(request):
     request.body.pop("service_tier", None)
 
 
-@mutant(on_request, {})
-def fails_on_a_service_tier(request):
-    if "service_tier" in request.body:
-        raise Refusal("server_error", "No tiers.", 500)
+def _set_status_500():
+    def prepare(original, answer, request):
+        if not answer.prepared and answer.content_type == "text/event-stream":
+            answer.set_status(500)
+        return original(answer, request)
+
+    wrap_method(web.StreamResponse, "prepare", prepare)
+
+
+streams_with_status_500 = Mutant("streams_with_status_500", __name__, [_set_status_500], {})

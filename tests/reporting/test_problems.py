@@ -55,6 +55,18 @@ def test_differences_that_look_alike_are_one_problem(causes):
     assert places(found) == sorted(sorted(name.partition(" ")[2] for name in cause) for cause in causes)
 
 
+def test_a_gateway_that_writes_its_own_headers_has_one_problem_each_way():
+    waits = fault("changed error[429]", sent="status 429, Retry-After", arrived="status 429")
+    outgoing = [
+        everywhere("lost request-headers.session-id"),
+        everywhere("changed request-headers.user-agent"),
+    ]
+
+    found = problems(failed(STORIES[0], waits, "lost headers.etag", "changed error[400]"), seen=outgoing)
+
+    assert [len(each) for each in places(found)] == [1, 2, 2]
+
+
 def test_a_lost_field_and_all_that_follows_from_it_are_one_problem():
     first, second, _ = problems(
         failed(STORIES[0], "refused-by-provider missing-parameter input[].call_id"),

@@ -38,7 +38,13 @@ def test_an_accepted_loss_does_not_hide_the_error_that_it_turns_into(tmp_path):
     assert command("baseline", before.out, "--out", known, "--reason", "It is planted.").exit_code == 0
 
     same = run_with(tmp_path / "same", [faults.drops_the_service_tier], *chosen, "--baseline", known)
-    worse = run_with(tmp_path / "worse", [faults.fails_on_a_service_tier], *chosen, "--baseline", known)
+    worse = run_with(
+        tmp_path / "worse",
+        [faults.drops_the_service_tier, faults.streams_with_status_500],
+        *chosen,
+        "--baseline",
+        known,
+    )
 
     assert (same.status, worse.status) == (0, 1), same.output + worse.output
     assert [command("diff", before.out, run.out).exit_code for run in (same, worse)] == [0, 1]

@@ -73,6 +73,8 @@ class Reading:
 def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     """For a call that did not complete. The provider's own rules refuse the gateway, not the client."""
     call = pair.call
+    if exchange.purpose == "turn" and exchange.outcome == "completed" and call.status >= 400:
+        yield Crossing("status", str(exchange.status), str(call.status))
     if not (exchange.rejection and exchange.rejection.rule == "scripted"):
         return
     sent = Reading.of(

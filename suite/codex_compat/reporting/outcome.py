@@ -1,7 +1,7 @@
 """What a set of verdicts amounts to: verified features, a headline and an exit code."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple, Protocol, get_args
 
 from msgspec import Struct
@@ -149,12 +149,12 @@ def exit_code(report: Report, require: Sequence[str] = ()) -> int:
     return 1 if failed or unmet(report, require) else 0
 
 
-def describe_problems(severities: Iterable[Severity], kind: str = "problem") -> str:
-    found = Counter(severities)
-    each = ", ".join(f"{found[severity]} {severity}" for severity in SEVERITIES if found[severity])
+def describe_problems(severities: Iterable[Severity], *, new: bool = False) -> str:
+    found, kind = Counter(severities), "new " * new
     if len(found) == 1:
-        return counted(found.total(), f"{next(iter(found))} {kind}")
-    return f"{counted(found.total(), kind)} ({each})" if found else f"no {kind}"
+        return counted(found.total(), f"{kind}{next(iter(found))} problem")
+    each = ", ".join(f"{found[severity]} {severity}" for severity in SEVERITIES if found[severity])
+    return f"{counted(found.total(), f'{kind}problem')} ({each})"
 
 
 def headline(report: Report) -> Headline:
@@ -169,7 +169,7 @@ def headline(report: Report) -> Headline:
     if report.error is not None:
         return Headline("error", "Could not judge", f"The run did not reach its end. {passed}")
     if counts["fail"]:
-        passed = f"{_troubles(report, 'new problem' if known else 'problem')} {passed}"
+        passed = " ".join([*_troubles(report), passed])
     if any(fails_the_run(result, report.fail_on) for result in report.results):
         return Headline("fail", "Failed", passed)
     if counts["error"]:
@@ -197,11 +197,8 @@ def headline(report: Report) -> Headline:
     return Headline("pass", "Passed", passed)
 
 
-def _troubles(report: Report, kind: str) -> str:
-    new = [problem.severity for problem in report.problems if not problem.known]
-    stale = sum(bool(result.stale) for result in report.results)
-    said = [
-        new and f"{describe_problems(new, kind)}.",
-        stale and f"The baseline is stale for {counted(stale, 'case')}.",
-    ]
-    return " ".join(each for each in said if isinstance(each, str))
+def _troubles(report: Report) -> Iterator[str]:
+    if new := [problem.severity for problem in report.problems if not problem.known]:
+        yield f"{describe_problems(new, new=len(new) < len(report.problems))}."
+    if stale := sum(bool(result.stale) for result in report.results):
+        yield f"The baseline is stale for {counted(stale, 'case')}."

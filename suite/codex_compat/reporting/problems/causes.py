@@ -156,16 +156,24 @@ def _sides_that_keep_only_known_fields(findings: Sequence[Finding]) -> set[bool]
     return {side for side, number in inner.items() if number >= _MANY_FIELDS}
 
 
+def _lacks_retry_after(failure: Failure) -> bool:
+    return "Retry-After" in failure.sent and "Retry-After" not in failure.arrived and "429" in failure.arrived
+
+
 def _difference_keys(finding: Finding, typed_sides: set[bool]) -> Iterator[Hashable]:
     code, where = finding.code, finding.where
     yield "place", finding.place
     if where.to_provider in typed_sides and _lost_field(finding):
         yield "unknown fields", where.to_provider
-    if where.area in ("errors", "usage"):
-        yield where.area
+    if where.area == "errors" and all(_lacks_retry_after(it) for it, _ in finding.occurrences):
+        yield "response headers", "lost"
+    elif where.area in ("errors", "usage"):
+        yield where.area, where.element == "status"
     elif where.area.endswith("headers"):
+        # Where the gateway writes its own headers, some are lost and others get its library's defaults.
+        yield where.area, finding.cases
         if code != "changed":
-            yield where.area, code
+            yield where.area, "lost" if code == "renamed" else code
     elif where.area.endswith("fields"):
         yield where.area, where.element
         if code != "changed":
