@@ -129,6 +129,17 @@ def test_matrix_and_live_refuse_before_they_clear(tmp_path):
     assert contents(run) == before
 
 
+@pytest.mark.parametrize("parts", [["typo"], ["old", "new"]])
+def test_merge_refuses_before_it_clears(tmp_path, parts):
+    before = contents(saved(tmp_path / "out", FAILED))
+    for name, version in (("old", "0.1.0"), ("new", "0.2.0")):
+        saved(tmp_path / name, run_of(case("A.a"), codex_version=version))
+
+    done = command("merge", *(tmp_path / part for part in parts), "--out", tmp_path / "out")
+
+    assert (done.exit_code, contents(tmp_path / "out")) == (2, before)
+
+
 def test_each_rerun_line_selects_exactly_its_case():
     keys = [case.key for case in discover().cases.values()]
     keys += ["MYWIRE.turn:codex:http", "OWN.a:scripted", "OWN.a:scripted:http", "OWN.a-b:scripted"]

@@ -34,11 +34,12 @@ def merge_folders(paths: Sequence[Path], out: Path) -> Report:
     for path, file in zip(paths, files, strict=True):
         if out.resolve() == (file.parent if file.is_file() else path).resolve():
             raise HarnessError(f"--out {out} is one of the parts. Choose another folder.")
-    # A merge that fails must not leave an earlier report to be taken for its own.
-    prepare(out)
     found = [file for file in files if file.is_file()]
     if not found:
         raise HarnessError(f"None of the parts holds a report: {', '.join(map(str, paths))}")
+    # Parts that do not fit are refused before an earlier run is cleared.
+    merge([load_run(file) for file in found])
+    prepare(out)
     parts = [_gathered(file, out, f"part-{number}") for number, file in enumerate(found, 1)]
     return merge(parts, [f"{path} holds no report." for path in paths if report_file(path) not in found])
 
