@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -132,9 +133,13 @@ def test_a_glob_covers_names_and_what_links_lead_to(project, pattern):
 
 
 @pytest.mark.parametrize("more", ["", 'artifact = "."'])
-async def test_code_that_changes_under_a_run_stops_it_and_a_log_does_not(project, more):
+async def test_code_that_changes_under_a_run_stops_it_and_a_log_does_not(project, more, monkeypatch):
     (project / "verify.log").write_text("")
+    monkeypatch.setattr("tempfile.tempdir", str(project))
+    (scratch := Path(tempfile.mkdtemp(prefix="codex-compat-"), "skill.py")).touch()
     watch = BuildWatch(subject_in(project, ["npm", "start"], more))
+    scratch.write_text("another worker's")
+    (project / "impl.py").unlink()
     (project / "verify.log").write_text("PASS")
     (project / "dist/top.js").touch()
     assert watch.change() is None

@@ -61,7 +61,7 @@ class BuildWatch:
         # Nobody edits the cache, each start rewrites the state, and a log among the files grows.
         settled = (cache_folder(), subject.state.parent)
         self._digests = {
-            path: file_digest(path)
+            path: _digest_now(path)
             for path in files.values()
             if not any(map(path.is_relative_to, settled))
             and (len(artifact or ()) == 1 or is_code(path) or os.access(path, os.X_OK))
@@ -69,12 +69,18 @@ class BuildWatch:
         self._image = subject.identity()[0]
 
     def change(self) -> CannotGoOn | None:
-        changed = [
-            str(path) for path, was in self._digests.items() if not path.is_file() or file_digest(path) != was
-        ]
+        # A file that has gone cannot run as other code, and may only have been somebody's scratch.
+        changed = [str(path) for path, was in self._digests.items() if _digest_now(path) not in (was, None)]
         if changed or self._subject.identity()[0] != self._image:
             what = changed[0] if changed else "its image"
             return CannotGoOn(f"The build changed during the run ({what}). Run again, and let it rest.")
+        return None
+
+
+def _digest_now(file: Path) -> str | None:
+    try:
+        return file_digest(file)
+    except OSError:
         return None
 
 

@@ -3,6 +3,8 @@
 import glob
 import hashlib
 import os
+import re
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,7 @@ from codex_compat.reporting.ledger import LEDGER
 from codex_compat.reporting.run_folder import EVIDENCE, REPORT, SIGNATURES
 
 _BY_PRODUCTS = ("__pycache__", ".git", ".pytest_cache")
+_SCRATCH = re.compile(r"(codex-compat|kept-.+)-\w{8}")
 
 
 def digest_of_files(files: Mapping[str, Path]) -> str:
@@ -80,6 +83,8 @@ def files_matching(pattern: str, root: Path) -> dict[str, Path]:
 
 
 def _is_our_output(folder: Path) -> bool:
+    if _SCRATCH.fullmatch(folder.name) and folder.parent == Path(tempfile.gettempdir()).resolve():
+        return True
     documents = (folder / name for name in (REPORT, "record.json"))
     return (folder / EVIDENCE / LEDGER).is_file() or any(
         file.is_file() and not is_foreign(file, SIGNATURES[REPORT]) for file in documents
