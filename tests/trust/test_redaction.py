@@ -1,6 +1,7 @@
 """No secret is shown in any usual form, and what is none stays."""
 
 import base64
+import hashlib
 import json
 from urllib.parse import quote, quote_plus
 
@@ -39,6 +40,13 @@ def test_a_secret_is_hidden_in_every_form_at_any_offset(encode, secret, before, 
 
 def test_a_secret_that_a_quotation_cuts_off_is_hidden():
     assert Redactor({"made-up-7731-password": "pw"}).text("with made-up-7731-pa\nnext") == "with [pw]\nnext"
+
+
+def test_among_many_suspects_each_is_hidden_and_a_plain_start_is_not():
+    many = [hashlib.sha1(bytes([number])).hexdigest() for number in range(200)]
+    redactor = Redactor({"p4ss": "short"}, [*many, "codex-compat-test:9f3a77c1"])
+
+    assert redactor.text(f"{many[77]} p4ss codex-compat") == "[redacted] [short] codex-compat"
 
 
 @pytest.mark.parametrize(
@@ -107,6 +115,9 @@ def project(tmp_path):
     (tmp_path / "conf").mkdir()
     files = {"gw.py": GATEWAY, "gw.toml": PROFILE, "blob": " ".join(UNFILED)}
     files |= {".env": "PHRASE=correct horse battery\n", "conf/app.json": '{"billing": "plain-looking-words"}'}
+    # A project's fixtures look like thousands of secrets, and must not crowd out the real ones.
+    rows = [{"sig": hashlib.sha1(b"%d" % number).hexdigest()} for number in range(2000)]
+    files |= {f"conf/fixture{number}.json": json.dumps(rows) for number in range(8)}
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     return tmp_path

@@ -7,7 +7,7 @@ from operator import eq
 from typing import Any
 
 from codex_compat.recording.encodings import encoded_forms
-from codex_compat.scenario.suspects import SHAPES
+from codex_compat.scenario.suspects import SHAPES, is_ordinary
 
 MAX_TEXT = 4000
 MAX_LIST = 400
@@ -16,6 +16,8 @@ MAX_DEPTH = 40
 SHORTEST_SECRET = 4
 # This much of a secret's start is hidden where a quotation was cut off.
 SHORTEST_START = 8
+# With more, one pass over a text is quicker than a search for each.
+FEW_STARTS = 300
 _SECRET_HEADERS = ("authorization", "proxy-authorization", "cookie", "set-cookie", "x-api-key", "api-key")
 _CUT = re.compile(r"$|\n|…|\.\.\.")
 
@@ -32,7 +34,10 @@ class Redactor:
             if len(part) >= SHORTEST_SECRET
             for form in encoded_forms(part)
         }
-        self._forms = sorted(forms.items(), key=lambda pair: (-len(pair[0]), pair))
+        self._by_start: dict[str, list[tuple[str, str]]] = {}
+        for form, name in forms.items():
+            self._by_start.setdefault(form[:SHORTEST_START], []).append((form, name))
+        self._start_lengths = set(map(len, self._by_start))
         self._done: dict[str, str] = {}
 
     def text(self, text: str) -> str:
@@ -41,7 +46,8 @@ class Redactor:
         return self._done[text]
 
     def _hidden(self, text: str) -> str:
-        present = [(form, name) for form, name in self._forms if form[:SHORTEST_START] in text]
+        found = (pair for start in self._starts_in(text) for pair in self._by_start[start])
+        present = sorted(found, key=lambda pair: (-len(pair[0]), pair))
         for form, name in present:
             text = text.replace(form, name)
         for form, name in present:
@@ -49,6 +55,12 @@ class Redactor:
         for shape in SHAPES:
             text = shape.sub(lambda found: found[0].replace(found[1], "[token]"), text)
         return text
+
+    def _starts_in(self, text: str) -> Iterable[str]:
+        if len(self._by_start) <= FEW_STARTS:
+            return [start for start in self._by_start if start in text]
+        pieces = (text[at : at + size] for size in self._start_lengths for at in range(len(text)))
+        return self._by_start.keys() & pieces
 
     def json(self, value: Any, depth: int = 0) -> Any:
         """Also cuts long texts and lists, so that evidence stays small enough to read."""
@@ -79,6 +91,8 @@ def _without_cut_starts(text: str, form: str, name: str) -> str:
     at = len(text)
     while (at := text.rfind(form[:SHORTEST_START], 0, at)) >= 0:
         end = at + sum(1 for _ in takewhile(bool, map(eq, form, text[at : at + len(form)])))
-        if _CUT.match(text, end) and not text[at:end].isalpha():
+        # A mere suspect may well begin with an everyday value.
+        plain = is_ordinary(text[at:end]) if name == "[redacted]" else text[at:end].isalpha()
+        if _CUT.match(text, end) and not plain:
             text = text[:at] + name + text[end:]
     return text

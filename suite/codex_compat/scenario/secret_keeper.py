@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate, islice
 
 from codex_compat.recording.calls import Call
 from codex_compat.scenario import own_secrets
@@ -13,6 +14,9 @@ from codex_compat_upstream.journal import Exchange
 
 # Random values that a subject makes for each request look like secrets, and must not pile up.
 MAX_REMEMBERED = 500
+# Beyond these, a project's files are data, such as fixtures. Those with the fewest secrets come first.
+MAX_STORED = 300
+MAX_SETTINGS_TEXT = 2**19
 
 
 class SecretKeeper:
@@ -58,9 +62,12 @@ class SecretKeeper:
         named = (places[-1] / path for path in paths if own_secrets.holds_settings(path))
         files = {*own_secrets.settings_files(places), *named, *(above / ".env" for above in folder.parents)}
         texts = {file: own_secrets.read_settings(file) for file in files}
+        smallest = sorted(texts.items(), key=lambda pair: (len(pair[1]), pair[0]))
+        totals = accumulate(len(text) for _, text in smallest)
         return [
             ("" if file == subject.target.file else text, set(own_secrets.in_settings(file, text)))
-            for file, text in texts.items()
+            for (file, text), total in zip(smallest, totals, strict=True)
+            if total <= MAX_SETTINGS_TEXT
         ]
 
     @cached_property
@@ -69,8 +76,9 @@ class SecretKeeper:
 
     @cached_property
     def _stored(self) -> set[str]:
-        found = {secret for _, secrets in self._settings for secret in secrets if "${" not in secret}
-        return found - self._given_names
+        by_file = sorted((sorted(secrets) for _, secrets in self._settings), key=len)
+        found = (secret for secrets in by_file for secret in secrets if "${" not in secret)
+        return set(islice(found, MAX_STORED)) - self._given_names
 
     @cached_property
     def _given_names(self) -> set[str]:
