@@ -118,6 +118,16 @@ def test_a_root_of_alternatives_keeps_its_properties_and_what_all_of_them_requir
     assert root["required"] == ["a"]
 
 
+def test_reasoning_is_left_out_for_a_vendor_that_refuses_its_own():
+    seal = pack({"reasoning": {"reasoning_content": "THOUGHT-1"}}, Secrets([]))
+    items = [{"type": "reasoning", "encrypted_content": seal}, item_of("assistant", "", "ANSWER-1")]
+    prompt = read_prompt(Body("m", items), chat_request.VALID_ID)
+    first = chat_request.write(prompt, {})
+    conceded = chat_request.concessions("messages.1: property 'reasoning_content' is unsupported", first)
+    assert first["messages"][1]["reasoning_content"] == "THOUGHT-1"
+    assert chat_request.write(prompt, conceded)["messages"][1] == {"role": "assistant", "content": "ANSWER-1"}
+
+
 def chat_events(pieces):
     calls = [{"index": 0, "function": {"name": "patch", "arguments": piece}} for piece in pieces]
     deltas = [{"delta": {"tool_calls": [call]}} for call in calls]

@@ -58,8 +58,10 @@ async def test_no_key_reaches_the_client_on_a_socket(bench):
         lambda key: key.replace("/", "\\/"),
         lambda key: "".join(f"\\u{ord(letter):04x}" for letter in key),
         lambda key: base64.b64encode(f"Bearer {key}".encode()).decode(),
+        lambda key: key.encode().hex(),
+        lambda key: key.replace("/", "&#x2F;").replace("+", "&#43;"),
     ],
-    ids=["percent", "slash", "unicode", "base64"],
+    ids=["percent", "slash", "unicode", "base64", "hex", "html"],
 )
 def test_a_key_is_hidden_however_it_is_spelled(spell):
     hidden = Secrets([KEY]).hide(f'"before {spell(KEY)} after"'.encode())

@@ -1,6 +1,7 @@
 """Keeping the providers' secrets out of all that leaves the gateway for Codex, Trace or the log."""
 
 import base64
+import html
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
@@ -71,8 +72,8 @@ def secrets_of(provider: Provider) -> Iterator[str]:
 
 
 def _forms(secret: str) -> Iterator[str]:
-    """Itself, and the part of its base64 that does not depend on the bytes before and after it."""
-    yield secret
+    """Itself, its hex, and the part of its base64 that does not depend on the bytes before and after it."""
+    yield from (secret, _bytes(secret).hex(), _bytes(secret).hex().upper())
     for shift in range(3):
         data = bytes(shift) + _bytes(secret)
         for encode in (base64.b64encode, base64.urlsafe_b64encode):
@@ -89,11 +90,13 @@ def _pattern(form: str, whole_word: bool) -> re.Pattern[bytes]:
 
 
 def _spellings(character: str) -> bytes:
-    """Plain, percent-encoded, or JSON-escaped; the last also in JSON that is quoted in JSON."""
+    """Plain, percent-encoded, as in an HTML error page, or JSON-escaped, also in JSON that is quoted in JSON."""
     units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).encode().split()
     ways = [
         b"(?i:%b)" % b"".join(b"%%(?:25)?%02x" % byte for byte in _bytes(character)),
         b"(?i:%b)" % b"".join(rb"\\{1,4}u" + unit for unit in units),
+        b"(?i:&#x0*%x;|&#0*%d;)" % (ord(character), ord(character)),
+        *([html.escape(character).encode()] if character in '&<>"' else []),
         (rb"\\{0,7}" if character in '"/\\' else b"") + re.escape(_bytes(character)),
     ]
     return b"(?:%b)" % b"|".join([*ways, rb"\+"] if character == " " else ways)

@@ -29,6 +29,7 @@ _OPTIONAL = (
 # No one request suits all vendors in these, so each waits for a refusal that names it.
 _DEMANDS = {
     "reasoning everywhere": re.compile(r"reasoning_content"),
+    "no reasoning": re.compile(r"[.']reasoning(_content)?\b.*(is unsupported|not permitted)"),
     "signature everywhere": re.compile(r"thought.?signature", re.IGNORECASE),
     "no images": re.compile(r"unknown variant .image_url|image_url is only supported|not support image"),
 }
@@ -43,11 +44,7 @@ def write(prompt: Prompt, conceded: Concessions) -> Json:
     messages: list[Json] = [{"role": "system", "content": instructions}] if instructions.strip() else []
     for turn in prompt.turns:
         messages += _step(turn, conceded) if isinstance(turn, Step) else [_user(turn.content, conceded)]
-    if "reasoning everywhere" in conceded or any("reasoning_content" in message for message in messages):
-        for message in messages:
-            if message["role"] == "assistant":
-                # Kimi takes an empty one for none.
-                message.setdefault("reasoning_content", " ")
+    _settle_reasoning([message for message in messages if message["role"] == "assistant"], conceded)
     limit = "max_tokens" if "max_completion_tokens" in conceded else "max_completion_tokens"
     body = {
         "model": prompt.model,
@@ -68,6 +65,18 @@ def concessions(complaint: str, sent: Json) -> Concessions:
     """What to give up, by the words of the provider's refusal."""
     demands = [name for name, words in _DEMANDS.items() if words.search(complaint)]
     return dict.fromkeys([*demands, *(name for name in _OPTIONAL if name in sent and name in complaint)])
+
+
+def _settle_reasoning(answers: list[Json], conceded: Concessions) -> None:
+    """Some vendors demand it on every answer, and some refuse even their own."""
+    demanded = "reasoning everywhere" in conceded or any("reasoning_content" in each for each in answers)
+    for answer in answers:
+        if "no reasoning" in conceded:
+            answer.pop("reasoning", None)
+            answer.pop("reasoning_content", None)
+        elif demanded:
+            # Not empty, which a vendor may take for none.
+            answer.setdefault("reasoning_content", " ")
 
 
 def _tools(prompt: Prompt) -> Json:
