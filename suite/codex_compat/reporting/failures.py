@@ -5,7 +5,7 @@ from pathlib import Path
 
 from codex_compat.reporting.comparison import diff_lines
 from codex_compat.reporting.released import failures_of
-from codex_compat.reporting.text import clipped, counted, listed
+from codex_compat.reporting.text import clipped, counted, exact, listed
 from codex_compat.results.model import Report, Result
 from codex_compat.results.problems import Ability, Problem
 
@@ -87,7 +87,7 @@ def problem_facts(problem: Problem, example: Result, out: Path | None = None) ->
     valued = next((each for each in (lead, *others) if each.sent or each.arrived), lead)
     arrived = valued.arrived or ("nothing" if valued.sent and valued.code == "lost" else "")
     # Two transcripts read better line by line.
-    sides = [] if own and example.expected else [("sent", valued.sent), ("arrived", arrived)]
+    sides = [] if own and example.seen else [("sent", exact(valued.sent)), ("arrived", exact(arrived))]
     further = [clipped(each.message, MAX_LINE) for each in others[:MAX_FURTHER_FAILURES]]
     if len(others) > len(further):
         further.append(f"… and {len(others) - len(further)} more, in report.html")

@@ -15,7 +15,7 @@ from markupsafe import Markup
 from codex_compat.reporting import failures, grid, outcome
 from codex_compat.reporting.comparison import compare
 from codex_compat.reporting.problems.words import words
-from codex_compat.reporting.text import clipped, counted, printable
+from codex_compat.reporting.text import clipped, counted, exact, printable
 from codex_compat.results.model import Moment, Report
 
 PAGE = Path(__file__).with_name("page")
@@ -58,6 +58,7 @@ TEMPLATES.globals.update(
     compare=compare,
     counted=counted,
     counts=outcome.count_shown,
+    exact=exact,
     lanes=_lanes,
     own_message=failures.own_message,
     reach=failures.reach,

@@ -1,5 +1,6 @@
 """Keeping a subject's words inert, wherever they are shown."""
 
+import json
 import re
 from collections.abc import Iterable
 
@@ -30,6 +31,11 @@ def listed(names: Iterable[str], most: int) -> str:
     distinct = list(dict.fromkeys(names))
     more = len(distinct) - most
     return ", ".join(distinct[:most]) + (f" and {more} more" if more > 0 else "")
+
+
+def exact(value: str) -> str:
+    """In quotes and on one line, where spaces at its ends or line breaks would go unseen."""
+    return value if value == value.strip() and "\n" not in value else json.dumps(value, ensure_ascii=False)
 
 
 def counted(number: int, noun: str) -> str:

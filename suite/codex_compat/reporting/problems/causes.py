@@ -6,7 +6,7 @@ Any other failure is a symptom. It belongs to the cause that explains it, or els
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -46,6 +46,10 @@ class Finding:
     def cases(self) -> frozenset[str]:
         """Those whose traffic showed it."""
         return frozenset(case for it, result in self.occurrences for case in it.seen_in or [result.label])
+
+    @cached_property
+    def transports(self) -> set[str]:
+        return {result.transport or "http" for _, result in self.occurrences}
 
     @cached_property
     def rank(self) -> int:
@@ -107,8 +111,12 @@ def by_cause(results: Iterable[Result]) -> list[Group]:
         symptoms = [group for group, found in zip(symptoms, explained, strict=True) if not found]
         for index, cases in (each for found in explained for each in found):
             suspects.broke[index] |= cases
+    stoppers = [finding for finding in findings if finding.stopped_transports]
+    by_code: dict[str, Group] = defaultdict(list)
+    for finding in findings:
+        by_code[finding.code].append(finding)
     for group in symptoms:
-        _follow(group, findings, links)
+        _follow(group, stoppers, by_code, links)
     return links.groups()
 
 
@@ -265,17 +273,14 @@ def _weight(symptom: Finding, suspect: Group, seen: frozenset[str], failed: froz
     return share if share > 1 / 2 else 0
 
 
-def _follow(symptoms: Group, findings: Sequence[Finding], links: _Links) -> None:
+def _follow(symptoms: Group, stoppers: Group, by_code: Mapping[str, Group], links: _Links) -> None:
     """Join symptoms that nothing on the wire explains to a fault that leads to them."""
-    transports = {result.transport or "http" for it in symptoms for _, result in it.occurrences}
-    follows = {code for it in symptoms for code in it.follows}
+    transports = set[str]().union(*(it.transports for it in symptoms))
     premise = all(failure.premise for it in symptoms for failure, _ in it.occurrences)
     vague = premise or all(kind_of(it.code).vague or it.code in _STOPS_A_TURN for it in symptoms)
-    others = [it for it in findings if it not in symptoms] if follows or vague else []
-    stoppers = [it for it in others if vague and it.stopped_transports]
+    stoppers = [it for it in stoppers if vague and it not in symptoms]
     if not transports <= {transport for it in stoppers for transport in it.stopped_transports}:
         stoppers = []
-    for other in stoppers or [it for it in others if it.code in follows]:
-        if transports & {result.transport or "http" for _, result in other.occurrences}:
-            links.join(other, *symptoms)
-            return
+    usual = (other for code in symptoms[0].follows for other in by_code.get(code, ()))
+    if cause := next((it for it in stoppers or usual if transports & it.transports), None):
+        links.join(cause, *symptoms)
