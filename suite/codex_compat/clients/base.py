@@ -9,6 +9,7 @@ from typing import Any, Literal, Protocol, TypedDict, Unpack
 
 from codex_compat.deadlines import Overdue, deadline
 from codex_compat.errors import Broken, HarnessError
+from codex_compat.reporting.text import clipped
 from codex_compat.results.model import ClientKind, Transport
 from codex_compat.sandbox.core import Sandbox
 from codex_compat_upstream.login import Login
@@ -180,7 +181,8 @@ class RunningTurn:
         """Like `finish`, for a turn that must complete."""
         if not (await self.finish()).completed:
             raise Broken(
-                f"The turn ended as {self.turn.status}: {self.turn.error[:600]}", code="request-failed"
+                f"The turn ended as {self.turn.status}: {clipped(self.turn.error, 600)}",
+                code="request-failed",
             )
         return self.turn
 
@@ -280,6 +282,6 @@ class Thread(ABC):
         if isinstance(self.via, Provider):
             raise HarnessError(f"{what} failed with no gateway in the way: {turn.error}")
         raise Broken(
-            f"{what} {'failed' if turn.status == 'failed' else 'was interrupted'}: {turn.error[:600]}",
+            f"{what} {'failed' if turn.status == 'failed' else 'was interrupted'}: {clipped(turn.error, 600)}",
             code="request-failed",
         )

@@ -18,6 +18,7 @@ from codex_compat.hosts.driver import (
     SummaryKind,
 )
 from codex_compat.hosts.tap import Tap
+from codex_compat.reporting.text import clipped
 from codex_compat_upstream.conversation import markers_in
 
 Result = TypeVar("Result")
@@ -65,7 +66,9 @@ class Conversation:
         outcome = await self._within("The turn did not end", run(self.key, text))
         _require(outcome, f"The turn {marker}")
         if (started := self._tap.turn_with(marker, after=since)) is None:
-            raise Broken(f"The host answered {marker} without sending it to Codex: {outcome.text[:600]}")
+            raise Broken(
+                f"The host answered {marker} without sending it to Codex: {clipped(outcome.text, 600)}"
+            )
         return started.thread
 
     async def try_compact(self, by: Literal["user", "plugin"] = "plugin") -> Outcome:
@@ -127,4 +130,4 @@ class Conversation:
 
 def _require(outcome: Outcome, operation: str) -> None:
     if not outcome.ok:
-        raise Broken(f"{operation} failed: {outcome.text[:600]}")
+        raise Broken(f"{operation} failed: {clipped(outcome.text, 600)}")

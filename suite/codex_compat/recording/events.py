@@ -48,7 +48,8 @@ class Answered:
 
     def __str__(self) -> str:
         last = f"last event {self.events[-1]['type']}" if self.events else ""
-        cause = str(self.error.get("message") or self.text)[:400]
+        cause = str(self.error.get("message") or self.text)
+        cause = cause if len(cause) <= 400 else f"{cause[:400]}… ({len(cause)} characters in all)"
         return ", ".join(filter(None, (f"status {self.status}" if self.status else "no answer", last, cause)))
 
 

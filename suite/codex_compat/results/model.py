@@ -55,6 +55,8 @@ class Result(Struct, frozen=True, kw_only=True):
     seconds: float = 0.0
     message: str = ""
     claim: str = ""
+    # The rules of the docs that the contract checks.
+    rules: tuple[str, ...] = ()
     level: Literal["P", "R"] = "P"
     # An invariant is judged on the traffic of all other cases, so a partial run sees only part of it.
     invariant: bool = False

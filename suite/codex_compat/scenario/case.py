@@ -39,6 +39,7 @@ class Case:
             client=self.client,
             transport=self.transport,
             claim=self.claim,
+            rules=self.rules,
             message=message,
             **more,
         )

@@ -49,13 +49,15 @@ def judged(
     if isinstance(error, CannotPlay):
         return not_run(case, f"Skipped: {hide(str(error))}")
     if isinstance(error, HarnessError | OSError):
-        return case.result("error", hide(str(error))[:MAX_MESSAGE])
+        return case.result("error", clipped(hide(str(error)), MAX_MESSAGE))
     if not isinstance(error, AssertionError):
         return case.result(
             "error", hide("".join(traceback.format_exception(error, limit=-4)))[-MAX_MESSAGE:].strip()
         )
     # pytest adds its reading of the expression, which helps only where the contract gave no message.
-    message = hide(str(error).partition("\nassert ")[0].strip())[:MAX_MESSAGE] or "An assertion failed."
+    message = (
+        clipped(hide(str(error).partition("\nassert ")[0].strip()), MAX_MESSAGE) or "An assertion failed."
+    )
     if traffic is None:
         return case.result("error", message)
     code = "provider-not-reached" if isinstance(error, NoTurn) else UNNAMED

@@ -17,6 +17,7 @@ from codex_compat.deadlines import Overdue
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.profiles.placeholders import ROLES, fill_json
 from codex_compat.profiles.steps import Http, Restart, Rpc, Run, Set, Signal, Step, Wait, Write
+from codex_compat.reporting.text import clipped
 from codex_compat.sandbox.json_lines import JsonLines, OutputEnded
 from codex_compat.sandbox.process import Process
 from codex_compat_upstream.provider import Provider
@@ -58,7 +59,7 @@ class Control:
             cause = f"the subject closed its output without answering {method}"
             raise Broken(cause, code="step-failed", place=method) from None
         if reply.get(fields.error) or (fields.ok and reply.get(fields.ok) is not True):
-            refusal = str(reply.get(fields.error))[:600]
+            refusal = clipped(str(reply.get(fields.error)), 600)
             raise Broken(
                 f"{method} was refused: {refusal}", code="step-failed", place=method, arrived=refusal
             )
@@ -194,7 +195,7 @@ class Control:
                     raise Broken(f"{step.method} {url} answered with over {MAX_REPLY_BYTES} bytes")
         text = received.decode(errors="replace")
         if not 200 <= response.status < 300:
-            raise Broken(f"{step.method} {url} answered {response.status}: {text[:600]}")
+            raise Broken(f"{step.method} {url} answered {response.status}: {clipped(text, 600)}")
         return _json_or_text(text)
 
 

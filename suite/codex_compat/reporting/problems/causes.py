@@ -202,7 +202,9 @@ def _difference_keys(finding: Finding, typed_sides: set[bool]) -> Iterator[Hasha
 def _symptom_keys(finding: Finding) -> Iterator[Hashable]:
     code, place, kind = finding.code, finding.place, kind_of(finding.code)
     if code in (UNNAMED, "output-differs"):
-        yield from (("contract", result.contract) for _, result in finding.occurrences)
+        # With no code to go by, what breaks one contract or one rule has one cause.
+        for _, result in finding.occurrences:
+            yield from (("rule", rule) for rule in (result.contract, *result.rules))
     elif code == "hang":
         yield code, place.partition(", over ")[0]
     elif code == "refused-by-provider":
