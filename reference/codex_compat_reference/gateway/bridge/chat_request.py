@@ -29,7 +29,9 @@ _OPTIONAL = (
 # No one request suits all vendors in these, so each waits for a refusal that names it.
 _DEMANDS = {
     "reasoning everywhere": re.compile(r"reasoning_content"),
-    "no reasoning": re.compile(r"[.']reasoning(_content)?\b.*(is unsupported|not permitted)"),
+    "no reasoning": re.compile(
+        r"^(?=.*(reasoning_content|'reasoning')).*(unsupported|not permitted|Unrecognized)"
+    ),
     "signature everywhere": re.compile(r"thought.?signature", re.IGNORECASE),
     "no images": re.compile(r"unknown variant .image_url|image_url is only supported|not support image"),
 }
