@@ -32,11 +32,13 @@ def rows():
             return timed(work)
 
         story, whole = medians(
-            3, lambda: asyncio.run(bare_story()), run("codex_compat", "verify", "--out", "out")
+            3,
+            lambda: asyncio.run(bare_story()),
+            run("codex_compat", "verify", "--out", "out", "-k", "not silence"),
         )
         results = json.loads(Path(folder, "out/report.json").read_text())["results"]
         cases = sum(result["client"] == "codex" for result in results)
-        work = f"Default `verify` ({whole:.0f} s, {len(results)} cases), per Codex case ({cases}), beside a story"
+        work = f'`verify -k "not silence"` ({whole:.0f} s, {len(results)} cases), per Codex case ({cases}), beside a story'
         yield Row(work, whole / cases, story, "s", 1.5)
 
         empty, one, usage, listing = medians(

@@ -50,5 +50,5 @@ def plain_pytest(folder, *arguments):
 
 
 def verify(folder, *arguments, env=None):
-    """`codex-compat verify` in this folder, reporting to `out` inside it."""
-    return compat(folder, "verify", "--out", "out", *arguments, env=env)
+    """`codex-compat verify` in this folder, reporting to `out` inside it. A later `--silence` overrides this one."""
+    return compat(folder, "verify", "--out", "out", "--silence", 0.2, *arguments, env=env)

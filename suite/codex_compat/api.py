@@ -32,6 +32,7 @@ from codex_compat.results.failures import Failure, failure
 from codex_compat.runner.declaration import contract
 from codex_compat.scenario.checks import assert_knows, assert_never_saw, expect, premise
 from codex_compat.scenario.scenario import Scenario
+from codex_compat.scenario.silence import Silence
 from codex_compat.surface.table import known_errors
 from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context
@@ -83,6 +84,7 @@ __all__ = [
     "Scenario",
     "Scripted",
     "ScriptedThread",
+    "Silence",
     "Snapshot",
     "Thread",
     "Turn",

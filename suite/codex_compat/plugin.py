@@ -34,6 +34,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--compat-keep", action="store_true", help="Keep the files of each failed case.")
     group.addoption("--compat-out", metavar="DIR", help="Write evidence of failures under this folder.")
     group.addoption("--compat-scratch", metavar="DIR", help="Make scratch folders under this one.")
+    group.addoption("--compat-silence", metavar="SECONDS", type=float, help="The length of a silence.")
     parser.addini("compat_target", "The default for --compat-target.")
 
 

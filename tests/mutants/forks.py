@@ -10,6 +10,7 @@ from concurrent.futures import ProcessPoolExecutor
 import msgspec
 
 from codex_compat.results.model import Report
+from tests.mutants.model import SILENCE_SECONDS
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.mutants.loaded_suite"])
@@ -26,5 +27,5 @@ def _run(profile, selection, variant):
     from codex_compat.verify.run import Plan, Run
 
     os.chdir(profile.parent)
-    options = RunOptions(str(profile), variant, out=str(profile.with_name("out")))
+    options = RunOptions(str(profile), variant, out=str(profile.with_name("out")), silence=SILENCE_SECONDS)
     return msgspec.json.encode(Run(Plan(options, selection, jobs=1), lambda result: None).execute())

@@ -8,6 +8,7 @@ from pathlib import Path
 # Calling it puts the fault into the running process.
 Fault = Callable[[], None]
 
+SILENCE_SECONDS = 3
 SHORT_DEADLINE = {"deadline_seconds": 3}
 PUBLIC_API = {"providers": {"official": {"dialect": "api"}}}
 

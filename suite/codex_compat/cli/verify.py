@@ -30,6 +30,14 @@ from codex_compat.cli._shared import (
 @click.option("-n", "--jobs", type=click.IntRange(1, 64), help="Worker processes; by default one per core.")
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to join.")
 @click.option("--shuffle", metavar="SEED", type=int, help="Run the cases in a random order.")
+@click.option(
+    "--silence",
+    metavar="SECONDS",
+    type=click.FloatRange(0.1, 290),
+    default=65,
+    show_default=True,
+    help="How long the provider stays silent. Codex gives up at 300; a shorter one than the default verifies nothing.",
+)
 @click.option("--keep", is_flag=True, help="Keep the files of each failed case.")
 @click.option("--snapshot-update", is_flag=True, help="Rewrite your own contracts' snapshots from this run.")
 def command(
@@ -45,6 +53,7 @@ def command(
     jobs: int | None,
     shard: str | None,
     shuffle: int | None,
+    silence: float,
     keep: bool,
     snapshot_update: bool,
 ) -> None:
@@ -67,7 +76,7 @@ def command(
     if defaulted and Path("codex-compat.toml").exists():
         click.echo("Testing the reference gateway. For your own, add --target codex-compat.toml.")
     subject, known = ready_to_run(target, variant, codex, baseline)
-    options = RunOptions(target, variant, codex, isolation, keep)
+    options = RunOptions(target, variant, codex, isolation, keep, silence=silence)
     run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result)
     for notice in run.notices:
         show(notice, colour="yellow")

@@ -56,6 +56,9 @@ class Stage:
     allow: Callable[[float], None]
     # Keeps on HTTP a client that has no setting for it, as a network without WebSocket would.
     refuse_upgrades: Callable[[], None]
+    # Where cases share a gateway and its providers, the ids of this one's threads tell its traffic apart.
+    shared: bool = False
+    threads: set[str] = field(default_factory=set)
     fallback_allowed: bool = False
     # The story has changed Codex's own files, so they no longer hold what a seal does.
     history_edited: bool = False

@@ -157,6 +157,7 @@ class CodexThread(Thread):
         self._route = self._codex.route(self.via)
         self._server = await self._codex.server(self._route, self.options)
         self.id = (await self._server.request(method, {**self._model(), **params}))["thread"]["id"]
+        self._codex.stage.threads.add(self.id)
 
     async def request(self, method: str, **params: Any) -> Any:
         """Any app-server method that takes this thread's id, such as `thread/revert`."""

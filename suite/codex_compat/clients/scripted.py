@@ -97,6 +97,7 @@ class ScriptedThread(Thread):
     def __init__(self, client: Scripted, via: Via, thread_id: str) -> None:
         super().__init__(client, via)
         self.id = thread_id
+        client.stage.threads.add(thread_id)
         self.history: list[Json] = []
         self.instructions = INSTRUCTIONS
         # Laid over the fields of every request.

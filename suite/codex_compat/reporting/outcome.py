@@ -10,7 +10,7 @@ from codex_compat.reporting.released import earned, failures_of
 from codex_compat.reporting.text import counted
 from codex_compat.results import live_cases as live
 from codex_compat.results.failures import SEVERITIES, Severity, rank
-from codex_compat.results.model import Report, Result, Verdict
+from codex_compat.results.model import SILENCE_SECONDS, Report, Result, Verdict
 
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 JUDGED: tuple[Verdict, ...] = ("pass", "fail", "known-failure")
@@ -115,7 +115,9 @@ def reached_subject(report: Report) -> bool:
 
 
 def features(report: Report) -> list[Feature]:
-    return features_of(report.results, lambda _: finished(report) and not report.snapshots_updated)
+    doubted = {result.feature for result in report.results if result.passed_short_silence}
+    evidence = finished(report) and not report.snapshots_updated
+    return features_of(report.results, lambda name: evidence and name not in doubted)
 
 
 def feature_lines(report: Report) -> list[tuple[Feature, str]]:
@@ -187,6 +189,10 @@ def headline(report: Report) -> Headline:
     if counts["not-run"]:
         return Headline(
             "not-run", "Partial run", f"{passed} {counted(counts['not-run'], 'case')} did not run."
+        )
+    if any(result.passed_short_silence for result in report.results):
+        return Headline(
+            "not-run", "Partial run", f"{passed} The silence was shorter than {SILENCE_SECONDS:g} s."
         )
     if counts["known-failure"]:
         return Headline("known-failure", "No new failures", passed)

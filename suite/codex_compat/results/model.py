@@ -11,6 +11,9 @@ Verdict = Literal["pass", "fail", "known-failure", "unsupported", "not-run", "er
 ClientKind = Literal["codex", "scripted"]
 Transport = Literal["http", "websocket"]
 
+# Just over the 60 s after which nginx, and most load balancers, give up by default.
+SILENCE_SECONDS = 65.0
+
 
 def case_label(contract: str, client: str, transport: str | None) -> str:
     return f"{contract} [{client}, {transport}]" if transport else f"{contract} [{client}]"
@@ -71,6 +74,8 @@ class Result(Struct, frozen=True, kw_only=True):
     # A folder, relative to the report.
     evidence: str | None = None
     rerun: str = ""
+    # How long the provider was to stay silent, in a case that waits that out.
+    silence_seconds: float | None = None
     # The capabilities that an unsupported case lacks.
     unclaimed: tuple[str, ...] = ()
     # The id of the problem that stopped a failed case before its own claim was put to the test.
@@ -91,6 +96,11 @@ class Result(Struct, frozen=True, kw_only=True):
     @property
     def label(self) -> str:
         return case_label(self.contract, self.client, self.transport)
+
+    @property
+    def passed_short_silence(self) -> bool:
+        """Such a pass verifies nothing."""
+        return self.verdict == "pass" and (self.silence_seconds or SILENCE_SECONDS) < SILENCE_SECONDS
 
     @property
     def key(self) -> str:

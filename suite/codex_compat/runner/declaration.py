@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 CONTRACT_ID = re.compile(r"[A-Z][A-Z0-9]*\.[a-z0-9]+(-[a-z0-9]+)*")
 BOTH_TRANSPORTS: tuple[Transport, ...] = ("http", "websocket")
 
+# The cases that wait side by side are played without pytest, so they get only what a `Scenario` holds.
+WAITING_FIXTURES = ("scenario", "silence", "gateway", "official", "relay", "client", "codex", "scripted")
+
 Story = TypeVar("Story", bound=Callable[..., Awaitable[None]])
 
 
@@ -76,7 +79,12 @@ def contract(
         _check(contract_id, story, needs, transports)
         signature = inspect.signature(story)
         cases = [
-            replace(case, rules=tuple(rules), reaches_provider=reaches_provider)
+            replace(
+                case,
+                rules=tuple(rules),
+                reaches_provider=reaches_provider,
+                waits="silence" in signature.parameters,
+            )
             for case in _cases(contract_id, story, needs, transports)
         ]
 
@@ -112,6 +120,15 @@ def _check(
         raise HarnessError(f"{contract_id} is a method. Make it a function at the top level of its file.")
     if not inspect.getdoc(story):
         raise HarnessError(f"{contract_id} needs a docstring that states its claim.")
+    if "silence" in (fixtures := inspect.signature(story).parameters):
+        if "silence" not in contract_id:
+            raise HarnessError(
+                f'{contract_id} waits out a silence, so its id must hold the word, for -k "not silence".'
+            )
+        if fixtures.keys() - WAITING_FIXTURES:
+            raise HarnessError(
+                f"{contract_id} waits out a silence, so it can take only: {', '.join(WAITING_FIXTURES)}."
+            )
     if isinstance(needs, str):
         raise HarnessError(f'{contract_id}: `needs` takes a list, such as ["{needs}"].')
     if transports is not None and not (transports and set(transports) <= set(BOTH_TRANSPORTS)):

@@ -2,12 +2,13 @@
 
 import contextlib
 import glob
+import inspect
 import io
 import json
 import os
 import shlex
 import tempfile
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +35,7 @@ class Contracts:
     # Both by the pytest id that a case runs under.
     cases: dict[str, Case]
     files: dict[str, Path]
+    functions: dict[str, Callable[..., Awaitable[None]]]
 
     def sources_of(self, nodes: Iterable[str]) -> Sources:
         wanted = {self.files[node] for node in nodes}
@@ -122,7 +124,10 @@ def discover(*own_folders: Path) -> Contracts:
         raise HarnessError("\n".join(dict.fromkeys(faults)))
     cases = {item: case for item in roll_call.without_twins(items) if (case := case_of(item))}
     return Contracts(
-        sources, {it.nodeid: case for it, case in cases.items()}, {it.nodeid: it.path for it in cases}
+        sources,
+        {it.nodeid: case for it, case in cases.items()},
+        {it.nodeid: it.path for it in cases},
+        {it.nodeid: inspect.unwrap(it.function) for it in cases if isinstance(it, pytest.Function)},
     )
 
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from codex_compat.scenario.environment import Environment
     from codex_compat.scenario.play import Playing
     from codex_compat.scenario.scenario import Scenario
+    from codex_compat.scenario.silence import Silence
     from codex_compat_upstream.provider import Provider
 
 scenario_fixture = pytest_asyncio.fixture(loop_scope="session")
@@ -70,6 +71,12 @@ async def scripted(scenario: "Scenario") -> "Scripted":
 async def client(scenario: "Scenario") -> "Client":
     """Real Codex in one case, and the scripted client in another."""
     return scenario.client
+
+
+@pytest.fixture
+def silence(scenario: "Scenario") -> "Silence":
+    """The run's silence. Under `verify`, the cases that take it wait side by side."""
+    return scenario.silence
 
 
 @pytest.fixture

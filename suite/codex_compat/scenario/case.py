@@ -19,6 +19,8 @@ class Case:
     rules: tuple[str, ...] = ()
     # False for a story that proves its claim with no request from the subject to a provider.
     reaches_provider: bool = True
+    # It waits out a silence, side by side with the other cases that do.
+    waits: bool = False
 
     @property
     def label(self) -> str:

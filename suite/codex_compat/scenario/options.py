@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from codex_compat.results.model import SILENCE_SECONDS
+
 
 @dataclass(frozen=True)
 class RunOptions:
@@ -13,6 +15,7 @@ class RunOptions:
     keep: bool = False
     out: str | None = None
     scratch: str | None = None
+    silence: float = SILENCE_SECONDS
 
     def as_flags(self, *, from_anywhere: bool = False) -> list[str]:
         """What another command needs to test the same subject in the same way."""

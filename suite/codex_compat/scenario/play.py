@@ -7,8 +7,8 @@ import secrets
 import shutil
 import tempfile
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from codex_compat.clients.base import Stage
 from codex_compat.deadlines import deadline
-from codex_compat.errors import CannotGoOn
+from codex_compat.errors import CannotGoOn, HarnessError
 from codex_compat.reporting.text import clipped
 from codex_compat.scenario import evidence, invariants, premises, verdicts
 from codex_compat.scenario.added_text import added_lines
@@ -51,6 +51,27 @@ async def play(
         return await playing.judge(story)
 
 
+async def play_side_by_side(
+    environment: Environment, stories: Sequence[tuple[Case, Story]]
+) -> list[Findings]:
+    """All at once on one subject. Each case is judged on the traffic of its own threads."""
+    await environment.prepare()
+    playings = [Playing(environment, case, math.inf, keep_evidence=True, shared=True) for case, _ in stories]
+    try:
+        with premises.every_step_awaited():
+            found = await asyncio.gather(
+                *(it.judge(story) for it, (_, story) in zip(playings, stories, strict=True))
+            )
+    finally:
+        for playing in playings:
+            await playing.close()
+    if environment.keeper.actions:
+        raise HarnessError(
+            "A contract that waits out a silence shares the gateway, so it cannot switch or restart it."
+        )
+    return found
+
+
 @asynccontextmanager
 async def prepared(
     environment: Environment, case: Case, *, patience: float = math.inf, keep_evidence: bool = True
@@ -67,7 +88,7 @@ async def prepared(
 class Playing:
     """One case, from its preparation to its findings."""
 
-    def __init__(self, environment: Environment, case: Case, patience: float, *, keep_evidence: bool) -> None:
+    def __init__(self, environment: Environment, case: Case, patience: float, *, keep_evidence: bool, shared: bool = False) -> None:
         self._environment = environment
         self._keep_evidence = keep_evidence
         self._remains = Remains()
@@ -86,6 +107,7 @@ class Playing:
             login=environment.providers.login,
             codex_starting=environment.codex_starting,
             allow=self._allow,
+            shared=shared,
             refuse_upgrades=environment.keeper.refuse_upgrades,
         )
         self.scenario = Scenario(case, environment, self._stage, self._remains)
@@ -96,7 +118,7 @@ class Playing:
         self._redactor: Redactor | None = None
         tag = self._stage.tag.encode()
         for provider in self.scenario.providers:
-            provider.is_stray = lambda raw: tag not in raw and _TAG.search(raw) is not None
+            provider.is_stray = lambda raw: not shared and tag not in raw and _TAG.search(raw) is not None
             provider.client_requests = partial(client_requests, environment)
             provider.identify = lambda exchange: identify(exchange, environment.keeper.calls())
 
@@ -114,6 +136,7 @@ class Playing:
         result = replace(
             result,
             seconds=round(time.monotonic() - started, 3),
+            silence_seconds=environment.options.silence if case.waits else None,
             seen=(*result.seen, *(f"added by the gateway: {clipped(hide(line), 400)}" for line in added)),
             timeline=timeline(result, traffic, environment.keeper.actions, (started, self._ended), hide),
             notes={name: hide(note) for name, note in self._remains.notes.items()},
@@ -155,9 +178,11 @@ class Playing:
         profile = self._environment.profile
         limit = DEADLINES_PER_STORY * profile.deadline_seconds + 2 * profile.start_seconds
         try:
-            with premises.every_step_awaited():
+            with nullcontext() if self._stage.shared else premises.every_step_awaited():
                 async with deadline(limit, "The scenario did not end") as self._limit:
                     await story(self.scenario)
+            if self.scenario.case.waits and not self.scenario.silence.began:
+                raise HarnessError("The contract never waited out its silence, so it proves nothing.")
         except Exception as error:
             return error
         finally:
@@ -174,4 +199,5 @@ class Playing:
         while self._closed < len(self._remains.clients):
             self._closed += 1
             await self._remains.clients[self._closed - 1].close()
-        await self._environment.keeper.hang_up()
+        if not self._stage.shared:
+            await self._environment.keeper.hang_up()

@@ -16,6 +16,7 @@ from codex_compat.scenario import invariants
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.intact import assert_intact
+from codex_compat.scenario.silence import Silence
 from codex_compat.scenario.traffic import Traffic, hops_of
 from codex_compat.scenario.wording import steady
 from codex_compat_upstream.reading import objects_in
@@ -39,6 +40,7 @@ class Scenario:
         self.folder = stage.folder
         self.codex_version = environment.codex_version
         self.official, self.relay = self.providers = tuple(environment.providers.by_name.values())
+        self.silence = Silence(environment.options.silence, stage.allow)
         self.login = environment.providers.login
         self._environment = environment
         self._stage = stage

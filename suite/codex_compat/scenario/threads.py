@@ -1,6 +1,6 @@
 """Telling which thread a provider's exchange belongs to, although a gateway may remove all that names it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from codex_compat.recording.calls import Call
 from codex_compat.recording.events import object_in
@@ -15,7 +15,7 @@ def thread_of(call: Call) -> str:
 
 def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
     """It is the thread of the newest call that ends with the same words."""
-    if any(thread_of(call) == exchange.thread for call in calls):
+    if exchange.thread and any(thread_of(call) == exchange.thread for call in calls):
         return
     said = [entry.text for entry in exchange.context.entries if entry.kind in ("user", "tool result")]
     for call in reversed(calls):
@@ -26,3 +26,25 @@ def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
             kind = call.headers.get("x-openai-subagent", "")
             exchange.child = "sub-agent" if kind == "collab_spawn" else kind
             return
+
+
+def of_threads(
+    threads: Collection[str], calls: Sequence[Call], exchanges: Sequence[Exchange]
+) -> tuple[list[Call], list[Exchange]]:
+    """The traffic of these threads alone. A handshake or a warm-up goes with the turns on its socket."""
+    for exchange in exchanges:
+        if exchange.asks_model:
+            identify(exchange, calls)
+    sockets = {
+        (each.provider, each.connection)
+        for each in exchanges
+        if each.transport == "websocket" and each.thread in threads
+    }
+    return (
+        [call for call in calls if thread_of(call) in threads],
+        [
+            each
+            for each in exchanges
+            if each.thread in threads or (not each.asks_model and (each.provider, each.connection) in sockets)
+        ],
+    )

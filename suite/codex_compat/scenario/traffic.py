@@ -9,6 +9,7 @@ from codex_compat.comparison.hops import Hops, Setup
 from codex_compat.recording.calls import Call
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
+from codex_compat.scenario.threads import of_threads
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import Json
 
@@ -28,6 +29,9 @@ def hops_of(environment: Environment, case: Case, stage: Stage) -> Hops:
     """What has crossed so far."""
     keeper, profile, direct_hosts = environment.keeper, environment.profile, _direct_hosts(environment)
     providers, seen = environment.providers.by_name, keeper.exchanges()
+    calls = keeper.calls()
+    if stage.shared:
+        calls, seen = of_threads(stage.threads, calls, seen)
     named = (profile.headers, *(profile.provider_options(name).headers for name in providers))
     setup = Setup(
         base_path=urlsplit(keeper.subject.look_up("base_url")).path.rstrip("/")
@@ -41,7 +45,7 @@ def hops_of(environment: Environment, case: Case, stage: Stage) -> Hops:
         history_edited=stage.history_edited,
     )
     return Hops(
-        keeper.calls(),
+        calls,
         [exchange for exchange in seen if exchange.headers.get("Host") not in direct_hosts],
         [exchange for exchange in seen if exchange.headers.get("Host") in direct_hosts],
         setup,

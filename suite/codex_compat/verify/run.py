@@ -36,6 +36,7 @@ from codex_compat.subjects.digests import digest_of_files, files_under
 from codex_compat.verify.interrupts import interruptible
 from codex_compat.verify.output import rerun_folder
 from codex_compat.verify.selection import check_words, matcher, parse_shard
+from codex_compat.verify.waiting import waiting
 
 # A further worker pays for its own start only with about this many cases.
 CASES_PER_WORKER = 12
@@ -87,8 +88,7 @@ class Run:
             if chosen:
                 with interruptible():
                     keeper_class(profile).install(self._target)
-                    session = Session(self._contracts, chosen, self._receive)
-                    session.play(options, self._workers(len(chosen)), update_snapshots=plan.update_snapshots)
+                    self._play(options)
         except KeyboardInterrupt:
             interrupted = True
         except HarnessError as cause:
@@ -115,6 +115,20 @@ class Run:
             error=error,
             results=results,
         )
+
+    def _play(self, options: RunOptions) -> None:
+        waits = [node for node in self._chosen if self._cases[node].waits]
+        others = [node for node in self._chosen if node not in waits]
+        # Where only one instance of the subject may run, the silence comes after the rest.
+        beside, after = (waits, []) if self._target.profile.parallel else ([], waits)
+        with waiting(self._contracts, beside, options, self._receive):
+            if others:
+                session = Session(self._contracts, others, self._receive)
+                session.play(
+                    options, self._workers(len(others)), update_snapshots=self._plan.update_snapshots
+                )
+        with waiting(self._contracts, after, options, self._receive):
+            pass
 
     def _choose(self) -> list[str]:
         """The pytest ids of the cases to play, in order."""
@@ -168,6 +182,8 @@ class Run:
 
     def _rerun(self, case: Case) -> str:
         words = self._plan.options.as_flags() + (["--out", str(self._rerun_out)] if self._rerun_out else [])
+        if case.waits and (silence := self._plan.options.silence) != RunOptions.silence:
+            words += ["--silence", f"{silence:g}"]
         return shlex.join(["codex-compat", "verify", *words, "-k", case.key])
 
     def _accepted(self, node: str, result: Result, *, complete: bool) -> Result:

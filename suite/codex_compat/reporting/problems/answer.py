@@ -68,6 +68,8 @@ def _ability(
     if unjudged := sum(earned(result) not in outcome.JUDGED for result in applying):
         remark = f"{unjudged} of {counted(len(applying), 'case')} not judged"
         return Ability(text=wish.text, standing="unknown", remark=remark, problems=ids)
+    if short := next((result.silence_seconds for result in applying if result.passed_short_silence), None):
+        return Ability(text=wish.text, standing="unknown", remark=f"it lasted only {short:g} s", problems=ids)
     if not outcome.finished(report) or report.snapshots_updated:
         return Ability(text=wish.text, standing="unknown", remark="this run is no evidence", problems=ids)
     return Ability(text=wish.text, standing="mostly" if failed else "yes", problems=ids)
@@ -80,6 +82,8 @@ def _unproven(report: Report) -> Iterator[str]:
     else:
         yield "Anything about a real provider, a really long context or Codex Desktop: the providers were synthetic."
     yield f"Any Codex but {report.codex_version}."
+    if silences := [result.silence_seconds for result in report.results if result.silence_seconds]:
+        yield f"A silence of more than {min(silences):g} s. Codex waits for 300 s, and --silence goes up to 290."
     if not report.isolation.subject_isolated:
         yield "That the subject sent nothing elsewhere: it was not isolated."
     for shown, what in (

@@ -24,6 +24,7 @@ from codex_compat.reporting.record.attestations import run_name
 from codex_compat.reporting.record.model import (
     Attempt,
     Attestation,
+    Doubt,
     FirstFailure,
     Language,
     RealItem,
@@ -154,13 +155,18 @@ def _scenario(seen: Sequence[Showing]) -> Scenario:
     tried = [it for it in seen if it.result.verdict != "not-run"] or list(seen)
     failed = [it for it in tried if failures_of(it.result)]
     run, result = failed[-1] if failed and tried[-1].result.verdict == "error" else tried[-1]
+    if result.passed_short_silence:
+        # It says less than an attempt with a longer one.
+        run, result = max(reversed(tried), key=lambda it: it.result.silence_seconds or 0)
     if failed and result.invariant:
         run, result = failed[-1].run, combine([it.result for it in failed], complete=False)
-    doubt: Literal["unsteady", "unfinished"] | None = None
+    doubt: Doubt | None = None
     if result.verdict == "pass" and failed:
         doubt = "unsteady"
     elif result.verdict == "pass" and not any(it.run.finished for it in tried if it.result.verdict == "pass"):
         doubt = "unfinished"
+    elif result.passed_short_silence:
+        doubt = "short-silence"
     return Scenario(
         feature=result.feature,
         contract=result.contract,
@@ -173,6 +179,7 @@ def _scenario(seen: Sequence[Showing]) -> Scenario:
         message=clipped(result.message, MAX_MESSAGE),
         reasons=tuple(reasons(result)),
         doubt=doubt,
+        silence_seconds=result.silence_seconds,
     )
 
 

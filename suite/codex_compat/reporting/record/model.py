@@ -11,6 +11,7 @@ from codex_compat.results.problems import Ability, Problem
 
 Language = Literal["en", "zh"]
 DesktopItem = Literal["desktop-catalog", "desktop-switch"]
+Doubt = Literal["unsteady", "unfinished", "short-silence"]
 Filled = Annotated[str, Meta(pattern=r"\S")]
 
 
@@ -60,8 +61,9 @@ class Scenario(Struct, frozen=True, kw_only=True):
     message: str
     # The baseline's reasons for a known failure.
     reasons: tuple[str, ...]
-    # Why a pass does not count: the same build also failed the case, or its run did not finish.
-    doubt: Literal["unsteady", "unfinished"] | None
+    # Why a pass does not count: the same build also failed the case, its run did not finish, or it was cut short.
+    doubt: Doubt | None
+    silence_seconds: float | None = None
 
     @property
     def label(self) -> str:

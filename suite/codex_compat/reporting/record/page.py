@@ -145,6 +145,8 @@ class Page:
                 else words["not_isolated"].format(backend=backend)
             ),
         }
+        if silences := [it.silence_seconds for it in record.scenarios if it.silence_seconds]:
+            facts["silence"] = f"{min(silences):g} s"
         rows = [[words[name], value or words["unknown"]] for name, value in facts.items()]
         return markdown_table(["", ""], rows)
 

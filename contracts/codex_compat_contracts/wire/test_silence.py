@@ -1,0 +1,89 @@
+"""Long thinks. These cases share the providers, so each reply is bound to its thread."""
+
+from codex_compat.api import (
+    Codex,
+    CodexThread,
+    Gate,
+    Gateway,
+    Provider,
+    Scenario,
+    Silence,
+    contract,
+    expect,
+    premise,
+    say,
+)
+from codex_compat_contracts.stories import UNFINISHED, assert_answered, assert_markers, sockets_of
+
+
+async def quiet_thread(scenario: Scenario) -> CodexThread:
+    # Not every provider pings, and a ping would break the silence.
+    scenario.official.settings.ping_seconds = None
+    return await scenario.codex.start_thread(via=scenario.gateway)
+
+
+async def think_in_silence(scenario: Scenario, gate: Gate, place: str) -> None:
+    thread = await quiet_thread(scenario)
+    scenario.official.will(say(UNFINISHED).in_thread(thread.id).held(gate))
+    running = thread.begin("ASK-1")
+    with premise():
+        await running.reaches(gate.reached, "The request did not reach the provider")
+
+    lasted = await scenario.silence.wait(unless=gate.abandoned)
+
+    gate.release()
+    said, sent = (
+        "The model was silent, and the turn did not wait for it.",
+        f"{scenario.silence.seconds:g} s of silence",
+    )
+    expect(
+        not gate.abandoned.is_set(),
+        "silence-cut",
+        said,
+        place=place,
+        sent=sent,
+        arrived=f"a hang-up after {lasted:.0f} s",
+    )
+    turn = await running.finish()
+    expect(
+        turn.completed and not turn.retries,
+        "silence-cut",
+        said,
+        place=place,
+        sent=sent,
+        arrived=turn.error or "a retry",
+    )
+    assert_answered(turn, UNFINISHED)
+
+
+@contract("WIRE.silence-before-first-byte", rules=["silence"])
+async def test_silence_before_first_byte(codex: Codex, silence: Silence, scenario: Scenario) -> None:
+    """A turn outlasts a provider that sends nothing for a long time, not even its headers."""
+    await think_in_silence(scenario, Gate(after=None), "before the first byte")
+
+
+@contract("WIRE.silence-in-mid-stream", rules=["silence"])
+async def test_silence_in_mid_stream(codex: Codex, silence: Silence, scenario: Scenario) -> None:
+    """A turn outlasts a model that stops for a long think in the middle of its answer."""
+    await think_in_silence(scenario, Gate(count=3), "in mid-stream")
+
+
+@contract("WIRE.silence-on-idle-socket", transports=["websocket"], rules=["silence"])
+async def test_silence_on_idle_socket(
+    codex: Codex, silence: Silence, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
+    """After the user has been away, the next turn goes on over the same socket, with its history once."""
+    thread = await quiet_thread(scenario)
+    official.will(*(say(f"ANSWER-{number}").in_thread(thread.id) for number in (1, 2)))
+    with premise():
+        assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+
+    await silence.wait()
+
+    assert_answered(await thread.turn("ASK-2"), "ANSWER-2")
+    context = [request for request in official.requests if request.thread == thread.id][-1].context
+    assert_markers(
+        context, ["ASK-1", "ANSWER-1", "ASK-2"], f"After the pause the model saw {context.markers}."
+    )
+    said = "The idle socket was closed, so Codex sent the whole history again."
+    expect(sockets_of(thread.id, gateway) == 1, "socket-lost", said, place="an idle socket")
