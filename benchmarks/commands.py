@@ -38,7 +38,9 @@ def rows():
         )
         results = json.loads(Path(folder, "out/report.json").read_text())["results"]
         cases = sum(result["client"] == "codex" for result in results)
-        work = f'`verify -k "not silence"` ({whole:.0f} s, {len(results)} cases), per Codex case ({cases}), beside a story'
+        work = (
+            f"Quick `verify` ({whole:.0f} s, {len(results)} cases), per Codex case ({cases}), beside a story"
+        )
         yield Row(work, whole / cases, story, "s", 1.5)
 
         empty, one, usage, listing = medians(

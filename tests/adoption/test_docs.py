@@ -21,7 +21,15 @@ from tests.running import COMMAND
 DOCS = ROOT / "docs"
 PAGES = [
     f"{name}.md"
-    for name in ["verify-your-gateway", "write-a-contract", "run-in-ci", "profiles", "docker", "upstream"]
+    for name in [
+        "verify-your-gateway",
+        "write-a-contract",
+        "steps",
+        "run-in-ci",
+        "profiles",
+        "docker",
+        "upstream",
+    ]
 ]
 
 WITHOUT_LINUX = """
@@ -53,7 +61,7 @@ def test_the_profile_reference_names_everything():
 
 
 def test_the_contract_guide_names_the_whole_api():
-    text = (DOCS / "write-a-contract.md").read_text(encoding="utf-8")
+    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("write-a-contract.md", "steps.md"))
     assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 
@@ -69,7 +77,9 @@ def test_commands_and_links_exist(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], anchor
+            assert anchor in [heading.lower().replace(":", "").replace(" ", "-") for heading in headings], (
+                anchor
+            )
 
 
 def test_the_upstream_from_python():

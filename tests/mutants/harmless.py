@@ -35,3 +35,15 @@ def changes_nothing(request):
 def closes_large_frames(create, socket, **options):
     """aiohttp closes with 1009 past this size, which is its default."""
     create(socket, **options | {"max_msg_size": 4 * 2**20})
+
+
+@edges.on_request_headers
+def _without_thread_headers(headers, provider):
+    for name in ("thread-id", "x-openai-subagent"):
+        headers.pop(name, None)
+
+
+@mutant(edges.on_request, {}, also=[_without_thread_headers])
+def hides_threads(request):
+    """As gateways do that rebuild each request."""
+    request.body.pop("client_metadata", None)

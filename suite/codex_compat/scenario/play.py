@@ -88,7 +88,15 @@ async def prepared(
 class Playing:
     """One case, from its preparation to its findings."""
 
-    def __init__(self, environment: Environment, case: Case, patience: float, *, keep_evidence: bool, shared: bool = False) -> None:
+    def __init__(
+        self,
+        environment: Environment,
+        case: Case,
+        patience: float,
+        *,
+        keep_evidence: bool,
+        shared: bool = False,
+    ) -> None:
         self._environment = environment
         self._keep_evidence = keep_evidence
         self._remains = Remains()
