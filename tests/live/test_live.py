@@ -38,6 +38,7 @@ async def test_the_procedure_passes_under_a_login_and_stays_level_p(stand_ins, t
     assert [it.transport for it in official if it.purpose == "compaction"] == ["http", "websocket"]
     assert {it.headers.get("chatgpt-account-id") for it in official} == {"acct-mine"}
     assert {it.headers.get("chatgpt-account-id") for it in relay} == {None}
+    assert {it.headers.get("version") for it in official if it.asks_model} == {run.report["codex_version"]}
     assert max(it.size for it in relay) > 5000 * 4
     user_words = [it.context.of_kind("user") for it in official + relay]
     assert not any(entry.markers for entries in user_words for entry in entries)

@@ -12,7 +12,7 @@ from codex_compat.cli._shared import codex_option, isolation_option, target_opti
 @isolation_option
 @click.option(
     "--official-login",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    type=click.Path(dir_okay=False, path_type=Path),
     help="Codex's auth.json, for its access token. It is only read.",
 )
 @click.option("--official-key-env", metavar="NAME", help="Or the variable that holds an OpenAI API key.")
@@ -97,10 +97,10 @@ def command(
     )
     if plan.official_url == plan.relay_url:
         raise HarnessError("The relay has the official provider's address, so no switch would be tested.")
+    run = LiveRun(plan, out, print_result)
     show(plan.notice())
     if not (yes or (sys.stdin.isatty() and click.confirm("Send these requests?"))):
         raise HarnessError("Nothing was sent. Consent at the prompt, or with --yes.")
-    run = LiveRun(plan, out, print_result)
     prepare(out)
     report = asyncio.run(run.execute())
     write_run(report, out)

@@ -20,6 +20,10 @@ ACCOUNT_HEADER = "chatgpt-account-id"
 MAX_LOGIN_BYTES = 2**20
 # A token that ends sooner could not last the run, and renewing it is Codex's business.
 SHORTEST_LIFE_SECONDS = 600
+KEYRING_REMEDY = (
+    "If Codex keeps its login in the system's keyring, sign in once more into an empty folder DIR, with "
+    "`CODEX_HOME=DIR codex -c cli_auth_credentials_store=file login`, and give DIR/auth.json."
+)
 
 
 @dataclass(frozen=True)
@@ -80,13 +84,15 @@ def account_with_key(url: URL, variable: str, option: str) -> Account:
 
 def account_with_login(url: URL, file: Path) -> Account:
     """Only reads the file."""
+    if not file.exists():
+        raise HarnessError(f"There is no {file}. {KEYRING_REMEDY}")
     with file.open("rb") as stream:
         raw = stream.read(MAX_LOGIN_BYTES)
     try:
         tokens = msgspec.json.decode(raw.decode("utf-8-sig"), type=Login).tokens
     except (ValueError, RecursionError, msgspec.MsgspecError):
         raise HarnessError(
-            f"{file} holds no ChatGPT login. For an API key, use --official-key-env."
+            f"{file} holds no ChatGPT login. For an API key, use --official-key-env. {KEYRING_REMEDY}"
         ) from None
     if _expiry(tokens.access_token) < time.time() + SHORTEST_LIFE_SECONDS:
         raise HarnessError(f"The login in {file} has expired or is about to. Use Codex once to renew it.")

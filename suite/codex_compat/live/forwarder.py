@@ -7,20 +7,24 @@ import asyncio
 import contextlib
 import socket
 import ssl
-import urllib.request
 from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
 from aiohttp import web
+from aiohttp_socks import ProxyConnectionError, ProxyError, ProxyTimeoutError
 
-from codex_compat.live.accounts import ACCOUNT_HEADER, Account, is_loopback
+from codex_compat.errors import HarnessError
+from codex_compat.live.accounts import ACCOUNT_HEADER, Account
 from codex_compat.live.forwarded import note_event, note_failure, note_request
+from codex_compat.live.proxies import proxy_for, session_options
 from codex_compat.recording.compression import decoded
 from codex_compat.recording.events import json_object, object_in
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat_upstream.ids import ID_SIGNATURE
 from codex_compat_upstream.journal import Exchange, Transport
 from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.replies import Rejection
 from codex_compat_upstream.responses.items import CALLS
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES
 
@@ -40,6 +44,9 @@ NOT_SENT = {
 }
 NOT_RETURNED = {*ONE_HOP, "content-encoding", "set-cookie"}
 
+UNREACHABLE = (aiohttp.ClientError, TimeoutError, ProxyError, ProxyConnectionError, ProxyTimeoutError)
+UNBOUND = (None, "NO_CONSTRAINT")
+
 
 class CutOff(Exception):
     pass
@@ -50,6 +57,7 @@ class Forwarder:
 
     def __init__(self, account: Account) -> None:
         self._account = account
+        self._proxy = proxy_for(account.url)
         self._requests = 0
         self._objection: str | None = None
         self.met_synthetic = False
@@ -58,6 +66,25 @@ class Forwarder:
         """Why the forwarder itself ended an exchange since the last call, which leaves the case unjudged."""
         objection, self._objection = self._objection, None
         return objection
+
+    async def check_region(self) -> None:
+        """Codex sends a regional workspace's requests elsewhere. If the check is not answered, the first turn tells."""
+        account, workspaces = self._account, []
+        with contextlib.suppress(*UNREACHABLE):
+            async with (
+                asyncio.timeout(30),
+                self._session() as session,
+                session.get(account.url.parent / "wham/accounts/check", headers=account.headers) as answer,
+            ):
+                workspaces = objects_in(json_object(await answer.read()).get("accounts"))
+        for workspace in (each for each in workspaces if each.get("id") == account.account_id):
+            origin = workspace.get("workspace_backend_origin")
+            moved = origin not in (*UNBOUND, str(account.url.with_scheme("https").origin()))
+            if moved or workspace.get("account_routing_override") not in UNBOUND:
+                raise HarnessError(
+                    "This login's workspace is bound to a region, and `live` cannot route to one. No conversation "
+                    "was sent. Sign Codex in to a personal workspace, or use --official-key-env."
+                )
 
     @contextlib.asynccontextmanager
     async def serving(
@@ -82,8 +109,6 @@ class Forwarder:
                 await runner.cleanup()
 
     def _session(self) -> aiohttp.ClientSession:
-        url = self._account.url
-
         async def never_elsewhere(
             request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
         ) -> aiohttp.ClientResponse:
@@ -93,9 +118,8 @@ class Forwarder:
                 raise aiohttp.ClientError("it redirects, and a redirect is never followed")
             return response
 
-        unproxied = is_loopback(url) or urllib.request.proxy_bypass(url.host or "")
         return aiohttp.ClientSession(
-            proxy=None if unproxied else urllib.request.getproxies().get("https"),
+            **session_options(self._proxy),
             middlewares=[never_elsewhere],
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(sock_connect=30),
@@ -106,8 +130,15 @@ class Forwarder:
         path = request.path.removeprefix(self._stand_in.path)
         if (request.method, path) not in ROUTES or path == request.path:
             return _refusal(404, f"Invalid URL ({request.method} {request.path}).")
-        if request.headers.get("Authorization") != f"Bearer {self._stand_in.key}":
-            return _refusal(401, f"The key is not that of provider '{self._stand_in.name}'.")
+        stand_in, key = self._stand_in, request.headers.get("Authorization", "").removeprefix("Bearer ")
+        if stand_in.login and key in stand_in.login.access_tokens:
+            # The real account id is added below, which must not hide that a gateway lost the synthetic one.
+            try:
+                stand_in.login.check(key, request.headers)
+            except Rejection as rejection:
+                return _refusal(rejection.status, rejection.message)
+        elif key not in (account.key for account in stand_in.accounts):
+            return _refusal(401, f"The key is not that of provider '{stand_in.name}'.")
         url = (self._account.url / path[1:]).with_query(request.query)
         unsent = NOT_SENT | {"accept-encoding"}
         headers = {
@@ -128,7 +159,7 @@ class Forwarder:
                 return await self._pass_answer(request, answer, exchange)
         except aiohttp.WSServerHandshakeError as refused:
             status, message = refused.status, "The WebSocket upgrade was refused."
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except UNREACHABLE as error:
             cause = getattr(error, "os_error", error)
             status, message = 502, self._hidden(f"{url.host} could not be used: {cause}")
         except CutOff as objection:

@@ -43,6 +43,10 @@ class Plan:
             f"  To {self.official_url}, with {credential}: {1 + 2 * stories} short generations.",
             f"  To {self.relay_url}, with your relay key: {1 + 2 * stories} short generations.",
         ]
+        if self.uses_login:
+            lines.append(
+                "  Before those, the account check that Codex makes, to learn the workspace's region."
+            )
         if self.long_words:
             lines.append(
                 f"  Also to the relay: one input of {self.long_words:,} words, about as many tokens."

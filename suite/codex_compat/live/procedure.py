@@ -8,6 +8,7 @@ import orjson
 
 from codex_compat.clients.base import Turn, Via
 from codex_compat.clients.codex import CodexThread
+from codex_compat.clients.codex_setup import PROVIDER_ID
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.live.forwarded import holds_seal, input_text
 from codex_compat.recording.sse import Json
@@ -37,9 +38,18 @@ class Live:
         self.codex, self.gateway, self.note = scenario.codex, scenario.gateway, scenario.note
         self.official, self.relay = scenario.providers
         self._login = login
+        self._version = scenario.codex_version
 
     async def start_thread(self, via: Via, **config: Any) -> CodexThread:
-        return await self.codex.start_thread(via=via, config=NO_TOOLS | config, login=self._login)
+        """Any login that Codex gets is synthetic. Under one it sends zstd, which not every gateway reads."""
+        config, gateway = NO_TOOLS | config, via is self.gateway
+        if self._login and gateway and self.gateway.claims("login"):
+            return await self.codex.start_thread(via=via, config=config, subscription=True)
+        if self._login:
+            # Only the built-in provider sends it, and the subscription refuses newer models without it.
+            config[f"model_providers.{PROVIDER_ID}.http_headers.version"] = self._version
+        login = self._login and gateway and self.gateway.claims("zstd")
+        return await self.codex.start_thread(via=via, config=config, login=login)
 
     def exchanges(self, since: float = 0) -> list[Exchange]:
         both = self.official.exchanges + self.relay.exchanges
@@ -59,7 +69,7 @@ class Live:
 async def check_accounts(live: Live) -> None:
     """With no gateway in the way, so that a wrong key or model is never blamed on it."""
     for provider in (live.official, live.relay):
-        thread = await live.codex.start_thread(via=provider, config=NO_TOOLS)
+        thread = await live.start_thread(provider)
         if not (turn := await thread.try_turn(GREETING)).completed:
             raise HarnessError(f"A turn on '{provider.name}' failed with no gateway in the way: {turn.error}")
 

@@ -64,6 +64,8 @@ class LiveRun:
         )
         environment, error, interrupted = None, None, False
         try:
+            if plan.uses_login:
+                await self._forwarders["official"].check_region()
             async with open_environment(self._options, target, real) as environment:
                 await self._play_all(environment)
         except (HarnessError, OSError) as cause:
@@ -109,8 +111,7 @@ class LiveRun:
 
     async def _play(self, environment: Environment, case: Case, story: LiveStory) -> Result:
         async def with_real_providers(scenario: Scenario) -> None:
-            # Under a login Codex sends zstd. The login that it gets is synthetic.
-            live = Live(scenario, login=self._plan.uses_login and scenario.gateway.claims("zstd"))
+            live = Live(scenario, login=self._plan.uses_login)
             try:
                 await story(live)
                 _excuse_fallback(live)
