@@ -1,12 +1,15 @@
 """Child threads have their own id and socket, and their parent's session."""
 
 from codex_compat.api import (
+    Broken,
     Codex,
     Gate,
     Gateway,
     Json,
     Provider,
+    RunningTurn,
     Scenario,
+    Turn,
     assert_knows,
     contract,
     expect,
@@ -31,6 +34,18 @@ def is_waiting(notification: Json) -> bool:
     return bool(notification["params"].get("item", {}).get("tool") == "wait")
 
 
+async def side_by_side(running: RunningTurn, parent: Gate, child: Gate, scenario: Scenario) -> Turn:
+    """The child reports only once its parent waits, so that nothing depends on which is quicker."""
+    missing = "The parent and its sub-agent did not both reach the provider"
+    async with scenario.within(missing, code="child-disturbed", place="a sub-agent beside its parent"):
+        for gate in (parent, child):
+            await running.reaches(gate.reached, missing)
+    parent.release()
+    await running.until(lambda turn: any(map(is_waiting, turn.notifications)), "The parent did not go on")
+    child.release()
+    return await running.complete()
+
+
 @contract("TOOL.sub-agent", rules=["U3"])
 async def test_sub_agent(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
     """A sub-agent of a compacted thread streams beside it, knows its history, and reports back.
@@ -45,17 +60,19 @@ async def test_sub_agent(codex: Codex, gateway: Gateway, official: Provider, sce
     official.will(say("CHILD-1").in_child("sub-agent").held(child))
     sockets = sockets_of(thread.id, gateway)
 
-    running = thread.begin("ASK-2")
-    missing = "The parent and its sub-agent did not both reach the provider"
-    async with scenario.within(missing, code="child-disturbed", place="a sub-agent beside its parent"):
-        for gate in (parent, child):
-            await running.reaches(gate.reached, missing)
-    inherited = next(request.context.markers for request in official.requests if request.child)
-    parent.release()
-    await running.until(lambda turn: any(map(is_waiting, turn.notifications)), "The parent did not go on")
-    child.release()
-    turn = await running.complete()
+    try:
+        turn = await side_by_side(thread.begin("ASK-2"), parent, child, scenario)
+    except Broken as broken:
+        said = f"When the sub-agent started, its parent lost its socket. {broken}"
+        expect(
+            sockets_of(thread.id, gateway) == sockets,
+            "child-disturbed",
+            said,
+            place="a sub-agent ends its parent's socket",
+        )
+        raise
 
+    inherited = next(request.context.markers for request in official.requests if request.child)
     lost = [marker for marker in HISTORY if marker not in inherited]
     expect(
         not lost, "history-lost", f"The sub-agent never saw {', '.join(lost)}.", place="a sub-agent's history"
