@@ -190,7 +190,9 @@ class RunningTurn:
         return self.turn
 
     async def finish(self) -> Turn:
-        async with deadline(self._seconds, "The turn did not end"):
+        # An answer that is under way has a deadline of its own, which must not race with this one.
+        grace = 1 if self.turn.notifications else 0
+        async with deadline(self._seconds + grace, "The turn did not end"):
             await asyncio.wait([self._task])
         if not self._task.cancelled():
             self._task.result()
