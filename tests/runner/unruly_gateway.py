@@ -40,15 +40,20 @@ async def misbehave(request):
         resting = True
 
 
+def passed_on(headers):
+    own = ("host", "connection", "content-length", "content-encoding", "transfer-encoding", "authorization")
+    return {name: value for name, value in headers.items() if name.lower() not in own}
+
+
 async def relay(request):
     body = await request.read()
     if b"MISBEHAVE-1" in body:
         await misbehave(request)
     if resting:
         return web.Response(status=429)
-    headers = {"Authorization": f"Bearer {os.environ['UPSTREAM_KEY']}"}
+    headers = passed_on(request.headers) | {"Authorization": f"Bearer {os.environ['UPSTREAM_KEY']}"}
     async with aiohttp.request("POST", f"{UPSTREAM}/responses", data=body, headers=headers) as reply:
-        return web.Response(body=await reply.read(), status=reply.status, content_type=reply.content_type)
+        return web.Response(body=await reply.read(), status=reply.status, headers=passed_on(reply.headers))
 
 
 if HABIT == "ignore-sigterm":

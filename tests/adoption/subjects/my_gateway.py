@@ -43,6 +43,11 @@ def administer(action, body):
     return {}
 
 
+def passed_on(headers):
+    own = ("host", "connection", "content-length", "transfer-encoding", "authorization", "chatgpt-account-id")
+    return {name: value for name, value in headers.items() if name.lower() not in own}
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
@@ -56,17 +61,18 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(404, b"no such route")
 
     def forward(self, body):
-        headers = {"Authorization": f"Bearer {current['key']}", "Content-Type": "application/json"}
+        headers = passed_on(self.headers) | {"Authorization": f"Bearer {current['key']}"}
         request = urllib.request.Request(current["url"] + self.path.removeprefix("/v1"), body, headers)
         try:
             answer = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request)
         except urllib.error.HTTPError as refusal:
             answer = refusal
-        self.answer(answer.status, answer.read(), answer.headers["Content-Type"])
+        self.answer(answer.status, answer.read(), passed_on(answer.headers))
 
-    def answer(self, status, body, kind="application/json"):
-        self.send_response(status)
-        self.send_header("Content-Type", kind)
+    def answer(self, status, body, headers=None):
+        self.send_response_only(status)
+        for name, value in (headers or {"Content-Type": "application/json"}).items():
+            self.send_header(name, value)
         self.send_header("Set-Cookie", "session=1")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
