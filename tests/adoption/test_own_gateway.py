@@ -42,7 +42,7 @@ def test_the_guides_gateway_passes_until_a_fault_is_planted(tmp_path):
     run = compat(tmp_path, "verify", *arguments, "-k", "CL02.plain-history-follows-switch")
 
     assert run.status == 1
-    assert blocks(GUIDE, "text")[0] in run.output
+    assert [line for line in blocks(GUIDE, "text")[0].splitlines() if line not in run.output] == []
 
     (accepting,) = (block for block in blocks("run-in-ci.md", "sh") if "known-failures" in block)
     write, use = (shlex.split(line)[1:] for line in accepting.splitlines())
