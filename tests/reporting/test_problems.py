@@ -24,7 +24,8 @@ def everywhere(name, **fields):
 
 def problems(*results, seen=()):
     invariant = [failed("WIRE.transparency", *seen, invariant=True)] if seen else []
-    return explained(run_of(*results, *invariant)).problems
+    others = [case(story) for story in STORIES if story not in {result.contract for result in results}]
+    return explained(run_of(*results, *others, *invariant)).problems
 
 
 def places(found):
@@ -80,6 +81,14 @@ def test_a_lost_field_and_all_that_follows_from_it_are_one_problem():
 
     assert first.title.startswith("input[function_call].call_id is lost") and first.severity == "critical"
     assert len(first.failures) == 3 and len(second.failures) == 1
+
+
+def test_what_every_case_shows_explains_no_failure_however_common():
+    answers = [failed(story, "wrong-answer text") for story in STORIES]
+
+    seen = [everywhere("lost request-headers.session-id"), everywhere("credential-leaked into the log")]
+
+    assert len(problems(*answers, seen=seen)) == 3
 
 
 def test_a_failed_premise_blocks_its_case_and_is_no_second_failure(tmp_path):

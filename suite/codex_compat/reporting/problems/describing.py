@@ -2,11 +2,12 @@
 
 import hashlib
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from codex_compat.reporting.problems.causes import PLAIN_TURN, Finding, Group, Occurrence
+from codex_compat.reporting.problems.findings import PLAIN_TURN, Finding, Group, Occurrence
 from codex_compat.reporting.problems.words import words
 from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import gist, listed
@@ -60,16 +61,20 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
 
 def _most_telling_first(group: Group) -> Group:
     """The cause names the problem, unless a symptom that speaks for itself is worse."""
+    differences = [finding for finding in group if finding.is_difference]
+    worst = min((finding.rank for finding in differences), default=0)
+    alike = Counter((finding.code, finding.where.area) for finding in differences)
 
     def order(finding: Finding) -> tuple[object, ...]:
         premise = all(failure.premise for failure, _ in finding.occurrences)
         vague = kind_of(finding.code).vague
         return (
-            not finding.stopped_transports or any(it.is_difference for it in group),
+            not finding.stopped_transports or bool(differences),
             vague,
             premise and not finding.is_witnessed,
+            worst if finding.is_difference else finding.rank,
+            -alike[finding.code, finding.where.area],
             finding.rank,
-            not finding.is_difference,
             finding.code != "renamed",
             finding.code == "added",
             -len(finding.cases),

@@ -1,0 +1,95 @@
+"""Which findings look so alike that they have one cause: those that share any key."""
+
+import re
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
+
+from codex_compat.reporting.problems.findings import Finding
+from codex_compat.results.failures import UNNAMED, Failure, kind_of
+
+# A trimmed or repeated history holds any of these items, where a filter picks out other types.
+_CONVERSATION = re.compile(r"(\w+ )?message|(function|custom_tool)_call(_output)?|instructions")
+# With this many fields lost, the gateway keeps only those that it knows.
+_MANY_FIELDS = 3
+_FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
+
+
+def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]]:
+    typed_sides = _sides_that_keep_only_known_fields(findings)
+    for finding in findings:
+        keys = _difference_keys(finding, typed_sides) if finding.is_difference else _symptom_keys(finding)
+        yield from ((key, finding) for key in keys)
+        # One story that fails alike on each client and transport.
+        for failure, result in finding.occurrences:
+            if len(result.failures) == 1 and not (failure.premise or result.invariant):
+                yield ("story", result.contract, finding.code), finding
+
+
+def _lost_field(finding: Finding) -> str | None:
+    area, element, inside = finding.where
+    if finding.code != "lost" or area.endswith("headers") or area in ("errors", "usage"):
+        return None
+    return element if area.endswith("fields") else inside[-1] if inside else None
+
+
+def _sides_that_keep_only_known_fields(findings: Sequence[Finding]) -> set[bool]:
+    lost = {(it.where.to_provider, it.where.area, name) for it in findings if (name := _lost_field(it))}
+    inner = Counter(side for side, area, _ in lost if not area.endswith("fields"))
+    return {side for side, number in inner.items() if number >= _MANY_FIELDS}
+
+
+def _lacks_retry_after(failure: Failure) -> bool:
+    return "Retry-After" in failure.sent and "Retry-After" not in failure.arrived and "429" in failure.arrived
+
+
+def _difference_keys(finding: Finding, typed_sides: set[bool]) -> Iterator[Hashable]:
+    code, where = finding.code, finding.where
+    yield "place", finding.place
+    if where.to_provider in typed_sides and _lost_field(finding):
+        yield "unknown fields", where.to_provider
+    if where.area == "errors" and all(_lacks_retry_after(it) for it, _ in finding.occurrences):
+        yield "response headers", "lost"
+    elif where.area in ("errors", "usage"):
+        yield where.area, where.element == "status"
+    elif where.area.endswith("headers"):
+        # Where the gateway writes its own headers, some are lost and others get its library's defaults.
+        yield where.area, finding.cases
+        if code != "changed":
+            yield where.area, "lost" if code == "renamed" else code
+    elif where.area.endswith("fields"):
+        yield where.area, where.element
+        if code != "changed":
+            yield where.area, code
+    else:
+        # One rewrite shows as several differences, in just the same cases: this lost, and that added.
+        whole = not where.inside or where.area == "events"
+        yield "together", where.to_provider and where.area, whole or where.element, finding.cases
+        if where.inside:
+            text = where.leaf in ("text", "delta", "content", "output")
+            yield where.to_provider, code, "text" if text else where.leaf
+        elif where.area in ("tools", "events") or code in ("moved", "repeated"):
+            yield where.area, code
+        elif _CONVERSATION.fullmatch(where.element):
+            yield where.area, code, "conversation"
+
+
+def _symptom_keys(finding: Finding) -> Iterator[Hashable]:
+    code, place, kind = finding.code, finding.place, kind_of(finding.code)
+    if code in (UNNAMED, "output-differs"):
+        # With no code to go by, what breaks one contract or one rule has one cause.
+        for _, result in finding.occurrences:
+            yield from (("rule", rule) for rule in (result.contract, *result.rules))
+    elif code == "hang":
+        yield code, place.partition(", over ")[0]
+    elif code == "refused-by-provider":
+        yield code, place.partition(" ")[0]
+    elif code == "request-failed" and (failed := _FAILED_REQUEST.fullmatch(place)):
+        compressed, request, outcome = failed.groups()
+        yield code, request, outcome, compressed if request == "turn" else None
+        yield code, compressed or request, outcome
+        yield from ((code, it.arrived) for it, _ in finding.occurrences if it.arrived)
+    elif not kind.by_place:
+        yield "topic", kind.topic or code
+    if (kind.by_place and code != "request-failed") or code == "refused-by-provider":
+        stories = (result for it, result in finding.occurrences if not (it.premise or result.invariant))
+        yield from ((code, "rule", rule) for result in stories for rule in result.rules)
