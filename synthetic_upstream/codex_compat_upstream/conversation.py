@@ -11,7 +11,8 @@ from codex_compat_upstream.tools import Tool
 Kind = Literal["instructions", "user", "assistant", "tool call", "tool result", "reasoning", "compaction"]
 
 # The exceptions look like markers and occur in Codex's own prompts.
-_MARKER = re.compile(r"(?<![A-Z-])(?!(?:GPT|ISO|RFC|SHA|UTF)-)[A-Z]{3,}(?:-[A-Z]+)*-\d+")
+# A pattern that begins with a character class is searched for many times faster than one that looks behind first.
+_MARKER = re.compile(r"[A-Z](?<![A-Z-].)[A-Z]{2}(?!(?<=GPT|ISO|RFC|SHA|UTF)-)[A-Z]*(?:-[A-Z]+)*-\d+")
 _SUMMARY_WORDS = re.compile(
     r"summar|compact|condens|checkpoint|hand-?off|recap|总结|摘要|压缩", re.IGNORECASE
 )

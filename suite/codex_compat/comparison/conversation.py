@@ -1,6 +1,6 @@
 """The conversation of a request, as the client has it and as the model gets it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -69,7 +69,7 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
     if unpaired_in(pair.items):
         # A gateway may mend what the provider would refuse.
         sent, arrived = ([item for item in side if not item.get("call_id")] for side in (sent, arrived))
-    yield from _added_questions(sent, arrived, issued.markers_of(pair.items))
+    yield from _added_questions(sent, arrived, lambda: issued.markers_of(pair.items))
     yield Crossing("input", sent, arrived)
 
 
@@ -133,7 +133,7 @@ def _all_text(content: Any) -> str:
     )
 
 
-def _added_questions(sent: list[Json], arrived: list[Json], known: list[str]) -> Iterator[Crossing]:
+def _added_questions(sent: list[Json], arrived: list[Json], known: Callable[[], list[str]]) -> Iterator[Crossing]:
     """A gateway may put a prompt of its own in front, but not after the user's, and none of another thread."""
     alignment = align(sent, arrived)
     last = max(alignment.partners.values(), default=len(arrived))
@@ -141,7 +141,7 @@ def _added_questions(sent: list[Json], arrived: list[Json], known: list[str]) ->
         added = Crossing("input[last user message]", None, arrived[index], "added", whole=True)
         if arrived[index].get("role") != "user":
             continue
-        if set(spoken_markers([arrived[index]])).difference(known):
+        if set(spoken_markers([arrived[index]])).difference(known()):
             yield replace(added, place="input[foreign message]")
         elif index > last:
             yield added

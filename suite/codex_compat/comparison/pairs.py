@@ -125,14 +125,11 @@ def _could_serve(exchange: Exchange, pair: Pair) -> bool:
     return bool(call.answered_at or not pair.markers or pair.markers.intersection(exchange.context.markers))
 
 
-def _likeness(exchange: Exchange, pair: Pair) -> tuple[int, bool, bool, float]:
+def _likeness(exchange: Exchange, pair: Pair) -> tuple[bool, int, bool, float]:
+    """The last item comes first, since restored history can look like any earlier request."""
+    ends_alike = _last_said(exchange.items) == _last_said(pair.items)
     apart = len(pair.markers.symmetric_difference(spoken_markers(exchange.items)))
-    return (
-        -apart,
-        pair.thread == exchange.thread,
-        _last_said(exchange.items) == _last_said(pair.items),
-        pair.call.at,
-    )
+    return ends_alike, -apart, pair.thread == exchange.thread, pair.call.at
 
 
 def _last_said(items: Sequence[Json]) -> bytes:

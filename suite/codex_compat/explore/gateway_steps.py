@@ -6,10 +6,10 @@ from codex_compat.profiles.model import Profile
 from codex_compat.profiles.steps import Restart
 
 _QUESTION: Choices = {
-    "tools": (0, 0, 0, 1, 1, 2),
+    "tools": (0, 0, 0, 1, 2),
     "think": (False, True),
     "image": (False, False, True),
-    "text": (*[""] * 12, *["awkward"] * 6, "large"),
+    "text": (*[""] * 36, *["awkward"] * 12, "large"),
 }
 _STEPS: dict[str, Choices] = {
     "ask": _QUESTION,

@@ -17,11 +17,12 @@ T = TypeVar("T")
 
 # A question in another thread, between two steps of this one.
 ASIDE = "aside"
-STEPS_IN_A_ROW = 7
+# Short conversations try young threads. A long one holds thousands of triples with other steps between.
+STEPS_IN_A_ROW = (2, 3, 4, 3, 2, 3, 30)
 # Threads that share the costly steps of one conversation, so that each restart meets many pasts.
 BRAIDED_THREADS = 8
 CODEX_EVERY = 200
-FREE_EVERY = 4
+FREE_EVERY = 6
 _BATCH = 32
 
 
@@ -65,11 +66,15 @@ class Generator:
         kinds = [*(name for name in repertoire.steps if name not in repertoire.costly), ASIDE]
         self.coverage = {each: Coverage(kinds, self._chance) for each in repertoire.transports}
         self._braid_coverage = Coverage(kinds, self._chance)
-        self._options = {name: self._drawn(_options(choices)) for name, choices in repertoire.steps.items()}
+        self._options = {
+            name: self._drawn(_options(choices)) if choices else itertools.repeat({})
+            for name, choices in repertoire.steps.items()
+        }
         self._free, self._free_with_costly = (
             self._drawn(_few_kinds(it), 1) for it in (kinds, [*repertoire.steps])
         )
         self._threads = itertools.count(1)
+        self._lengths = itertools.cycle(STEPS_IN_A_ROW)
 
     def __iter__(self) -> Iterator[Conversation]:
         repertoire = self._repertoire
@@ -89,13 +94,13 @@ class Generator:
 
     def _covering(self, transport: Transport | None) -> list[str]:
         kinds = [ASK]
-        for _ in range(STEPS_IN_A_ROW):
+        for _ in range(next(self._lengths)):
             kinds.append(self.coverage[transport].after(kinds))
         return kinds
 
     def _single(self, kinds: Sequence[str]) -> list[Step]:
         threads = [next(self._threads)]
-        return self._steps([*[ASK] * kinds.count("revert"), *kinds], threads) + _closing(threads)
+        return self._steps([*[ASK] * ("revert" in kinds), *kinds], threads) + self._closing(threads)
 
     def _braid(self) -> list[Step]:
         lanes = [([ASK], [next(self._threads)]) for _ in range(BRAIDED_THREADS)]
@@ -104,7 +109,7 @@ class Generator:
             for kinds, threads in lanes:
                 for _ in range(2):
                     kinds.append(self._braid_coverage.after(kinds))
-                steps += self._steps(kinds[-2:], threads) + ([] if costly else _closing(threads))
+                steps += self._steps(kinds[-2:], threads) + ([] if costly else self._closing(threads))
                 kinds += [costly] if costly else []
             steps += [Step(costly, next(self._options[costly]))] if costly else []
         return steps
@@ -124,7 +129,12 @@ class Generator:
             steps.append(Step(name, options, thread))
         return steps
 
-    def _drawn(self, strategy: st.SearchStrategy[T], at_once: int = 16) -> Iterator[T]:
+    def _closing(self, threads: Sequence[int]) -> list[Step]:
+        """Most faults show only in what the model sees next, and more of them in a rich question."""
+        options = self._options[ASK]
+        return [Step(ASK, next(options) | next(options), thread) for thread in threads]
+
+    def _drawn(self, strategy: st.SearchStrategy[T], at_once: int = 8) -> Iterator[T]:
         """Hypothesis's examples without end. Small values come many to an example, since each has its cost."""
         seeds = random.Random(self._chance.random())
         examples: list[list[T]] = []
@@ -161,10 +171,5 @@ def _few_kinds(kinds: Sequence[str]) -> st.SearchStrategy[list[str]]:
     """Of a few kinds only, so that a step comes several times, as compaction does in a long thread."""
     few = st.lists(st.sampled_from(kinds), min_size=2, max_size=4, unique=True)
     return few.flatmap(
-        lambda some: st.lists(st.sampled_from([ASK, "compact", *some]), min_size=7, max_size=12)
+        lambda some: st.lists(st.sampled_from([ASK, "compact", *some]), min_size=5, max_size=9)
     )
-
-
-def _closing(threads: Sequence[int]) -> list[Step]:
-    """Most faults show only in what the model sees next."""
-    return [Step(ASK, thread=thread) for thread in threads]

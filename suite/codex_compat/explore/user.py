@@ -24,7 +24,7 @@ ERRORS = {
     "overflow": Reply().ended("failed", code="context_length_exceeded"),
 }
 BREAKS: tuple[Ending, ...] = ("cut", "reset", "failed", "incomplete")
-TEXTS = {"": "", "awkward": f" {AWKWARD_TEXT}", "large": " 汉字, and so on." * 6000}
+TEXTS = {"": "", "awkward": f" {AWKWARD_TEXT}", "large": " 汉字, and so on." * 4000}
 
 _UNFINISHED = say("PARTIAL-1" + " and so on," * 20)
 # Enough pieces of text for a whole short answer and the start of the unfinished one.

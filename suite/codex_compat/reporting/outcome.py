@@ -27,6 +27,7 @@ BUILT_IN_FEATURES = {
     "POOL": "Account pools",
     "BRIDGE": "Other provider protocols",
     "HOST": "Host behaviour",
+    "EXPLORE": "Generated conversations",
     live.FEATURE: "The real-environment procedure",
 }
 

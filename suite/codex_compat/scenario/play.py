@@ -136,6 +136,10 @@ class Playing:
         self.traffic = traffic = Traffic.of(environment, case, self._stage)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or premises.ending(case, traffic, error)
+        checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
+        if not (self._keep_evidence or self.error or any(checked.values())):
+            # Nobody reads more of a trial that found nothing.
+            return Findings(verdicts.judged(case, None))
 
         redactor = environment.secrets.redactor(traffic.credentials, traffic.calls, traffic.exchanges)
         self._redactor, hide = redactor, self.hide
@@ -149,7 +153,6 @@ class Playing:
             timeline=timeline(result, traffic, environment.keeper.actions, (started, self._ended), hide),
             notes={name: hide(note) for name, note in self._remains.notes.items()},
         )
-        checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
         violations = {name: verdicts.presentable(found, hide) for name, found in checked.items()}
         # A fault that shows in every case needs the evidence of one.
         shown = {

@@ -19,13 +19,10 @@ def check(traffic: Traffic) -> list[Failure] | None:
 
 
 def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
-    secrets = {
-        secret: name for secret, name in traffic.credentials.items() if len(secret) >= _SHORTEST_SECRET
-    }
-
-    def held_by(value: object) -> Iterator[tuple[str, str]]:
-        text = orjson.dumps(value).decode() if isinstance(value, dict | list) else str(value)
-        return (each for each in secrets.items() if any(form in text for form in encoded_forms(each[0])))
+    asked = [([*each.headers.values()], each.path, each.query, each.body) for each in traffic.exchanges]
+    answered = [[call.answer_headers, call.text, call.events] for call in traffic.calls]
+    # Nearly always no secret is anywhere but in its own header, and one search of everything shows that.
+    secrets = dict(_held_by([asked, answered], traffic.credentials))
 
     for exchange in traffic.exchanges:
         places: list[tuple[str, object]] = [
@@ -33,7 +30,7 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
         ]
         places += [("the URL", f"{exchange.path}?{exchange.query}"), ("the body", exchange.body)]
         for place, value in places:
-            for secret, name in held_by(value):
+            for secret, name in _held_by(value, secrets):
                 accepted = exchange.account and exchange.account.key == secret
                 if not (accepted or name.endswith(f" of {exchange.provider}")):
                     yield (
@@ -42,9 +39,16 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
                     )
     for name in sorted(traffic.printed_secrets):
         yield "into the log", f"The {name} was written to the gateway's log."
-    for call in traffic.calls:
-        for secret, name in held_by([call.answer_headers, call.text, call.events]):
+    for call, answer in zip(traffic.calls, answered, strict=True):
+        for secret, name in _held_by(answer, secrets):
             if not any(
                 secret in call.headers.get(own, "") for own in ("authorization", "chatgpt-account-id")
             ):
                 yield "to the client", f"The {name} reached the client."
+
+
+def _held_by(value: object, secrets: dict[str, str]) -> Iterator[tuple[str, str]]:
+    text = orjson.dumps(value).decode() if isinstance(value, dict | list) else str(value)
+    for secret, name in secrets.items():
+        if len(secret) >= _SHORTEST_SECRET and any(form in text for form in encoded_forms(secret)):
+            yield secret, name
