@@ -25,6 +25,7 @@ PAGES = [
         "verify-your-gateway",
         "write-a-contract",
         "steps",
+        "explore",
         "run-in-ci",
         "profiles",
         "docker",

@@ -58,9 +58,9 @@ def command(
     Compacts a new thread on the official account, switches to the relay, and checks what the model still
     knows, also after a reopen. It says what it will send, and asks first. Exits as `verify` does.
     """
-    import asyncio
     import sys
 
+    from codex_compat.cli._runs import conclude
     from codex_compat.codex_binary import find_codex
     from codex_compat.errors import HarnessError
     from codex_compat.live.accounts import API_URL, CHATGPT_URL, provider_url
@@ -68,9 +68,8 @@ def command(
     from codex_compat.live.run import LiveRun
     from codex_compat.profiles.loading import load_target
     from codex_compat.profiles.placeholders import caller_secrets
-    from codex_compat.reporting.outcome import exit_code
-    from codex_compat.reporting.run_folder import prepare, write_run
-    from codex_compat.reporting.terminal import print_result, print_summary, show
+    from codex_compat.reporting.run_folder import prepare
+    from codex_compat.reporting.terminal import print_result, show
     from codex_compat.scenario.options import RunOptions
 
     credential = official_login or official_key_env
@@ -102,7 +101,4 @@ def command(
     if not (yes or (sys.stdin.isatty() and click.confirm("Send these requests?"))):
         raise HarnessError("Nothing was sent. Consent at the prompt, or with --yes.")
     prepare(out)
-    report = asyncio.run(run.execute())
-    write_run(report, out)
-    print_summary(report, out)
-    raise SystemExit(exit_code(report))
+    conclude(run.execute(), out)

@@ -1,6 +1,6 @@
 """The conversation of a request, as the client has it and as the model gets it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -61,6 +61,13 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
         yield from _restored_history(pair, exchange, issued)
         sent = sent[max(index for index, item in enumerate(sent) if is_compaction(item)) + 1 :]
         arrived = _from_first_partner(sent, arrived)
+    if sent != arrived:
+        yield from _rewritten(pair, sent, arrived, issued)
+    else:
+        yield Crossing("input", sent, arrived)
+
+
+def _rewritten(pair: Pair, sent: list[Json], arrived: list[Json], issued: Issued) -> Iterator[Crossing]:
     if not any(item["type"] == "agent_message" for item in arrived):
         yield from _agent_messages_as_ordinary(sent, arrived)
         if any(item["type"] == "agent_message" for item in sent):
@@ -69,7 +76,7 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
     if unpaired_in(pair.items):
         # A gateway may mend what the provider would refuse.
         sent, arrived = ([item for item in side if not item.get("call_id")] for side in (sent, arrived))
-    yield from _added_questions(sent, arrived, lambda: issued.markers_of(pair.items))
+    yield from _added_questions(sent, arrived, issued.markers_of(pair.items))
     yield Crossing("input", sent, arrived)
 
 
@@ -133,7 +140,7 @@ def _all_text(content: Any) -> str:
     )
 
 
-def _added_questions(sent: list[Json], arrived: list[Json], known: Callable[[], list[str]]) -> Iterator[Crossing]:
+def _added_questions(sent: list[Json], arrived: list[Json], known: list[str]) -> Iterator[Crossing]:
     """A gateway may put a prompt of its own in front, but not after the user's, and none of another thread."""
     alignment = align(sent, arrived)
     last = max(alignment.partners.values(), default=len(arrived))
@@ -141,7 +148,7 @@ def _added_questions(sent: list[Json], arrived: list[Json], known: Callable[[], 
         added = Crossing("input[last user message]", None, arrived[index], "added", whole=True)
         if arrived[index].get("role") != "user":
             continue
-        if set(spoken_markers([arrived[index]])).difference(known()):
+        if set(spoken_markers([arrived[index]])).difference(known):
             yield replace(added, place="input[foreign message]")
         elif index > last:
             yield added

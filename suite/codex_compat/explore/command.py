@@ -19,6 +19,7 @@ from codex_compat.results.model import Report, Result
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.single_run import run_alone
+from codex_compat.subjects.digests import digest_of_files, files_under
 
 
 def explore(
@@ -50,4 +51,4 @@ def explore(
             results.extend(filter(None, [*passes_of(exploration, seed), exploration.unjudged]))
             show(f"Played {exploration.summary}, in {exploration.playing:.0f} s.")
 
-    return run_alone(target, options, work, results, Path(__file__).parent)
+    return run_alone(target, options, work, results, digest_of_files(files_under(Path(__file__).parent)))

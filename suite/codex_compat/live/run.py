@@ -1,16 +1,11 @@
 """One live run: the usual environment, with a forwarder to a real provider in place of each synthetic one."""
 
-import asyncio
-import signal
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace as replace_field
-from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from codex_compat import __version__
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.live import forwarded, procedure
 from codex_compat.live.accounts import evidence_level
@@ -20,14 +15,13 @@ from codex_compat.live.procedure import Live
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.documents import sha256_of
 from codex_compat.results import live_cases
-from codex_compat.results.model import Isolation, Report, Result
+from codex_compat.results.model import Report, Result
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.case import Case
-from codex_compat.scenario.environment import Environment, RealProviders, open_environment
+from codex_compat.scenario.environment import Environment, RealProviders
 from codex_compat.scenario.play import play
-from codex_compat.scenario.redaction import Redactor
 from codex_compat.scenario.scenario import Scenario
-from codex_compat.subjects.build import declared_build
+from codex_compat.scenario.single_run import run_alone
 
 LiveStory = Callable[[Live], Awaitable[None]]
 
@@ -44,11 +38,8 @@ class LiveRun:
         cases = (live_cases.OVER_HTTP, live_cases.OVER_WEBSOCKET, live_cases.LONG)
         self._results = {case.label: case for case in cases}
 
-    async def execute(self) -> Report:
-        plan, started, clock = self._plan, datetime.now(UTC), time.monotonic()
-        if task := asyncio.current_task():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    def execute(self) -> Report:
+        plan = self._plan
         target = load_target(plan.options.target, plan.options.variant)
         target = replace(
             target, profile=replace(target.profile, model=plan.model, deadline_seconds=plan.seconds)
@@ -62,32 +53,15 @@ class LiveRun:
                 for key, it in account.secrets(name).items()
             },
         )
-        environment, error, interrupted = None, None, False
-        try:
-            if plan.uses_login:
-                await self._forwarders["official"].check_region()
-            async with open_environment(self._options, target, real) as environment:
-                await self._play_all(environment)
-        except (HarnessError, OSError) as cause:
-            error = Redactor(real.secrets).text(str(cause))
-        except asyncio.CancelledError:
-            interrupted = True
+        digest = sha256_of(Path(procedure.__file__))
+        report = run_alone(target, self._options, self._play_all, self._results.values(), digest, real)
         met_synthetic = any(forwarder.met_synthetic for forwarder in self._forwarders.values())
         level = evidence_level(plan.official_url, met_synthetic=met_synthetic)
-        return Report(
-            started=started.isoformat(timespec="seconds"),
-            seconds=round(time.monotonic() - clock, 2),
-            suite_version=__version__,
-            codex_version=environment.codex_version if environment else "unknown",
-            contracts_sha256=sha256_of(Path(procedure.__file__)),
-            subject=(environment and environment.keeper.build) or declared_build(target),
-            isolation=Isolation(backend=target.profile.isolation(plan.options.isolation)),
-            interrupted=interrupted,
-            error=error,
-            results=tuple(replace(result, level=level) for result in self._results.values()),
-        )
+        return replace(report, results=tuple(replace(result, level=level) for result in report.results))
 
     async def _play_all(self, environment: Environment) -> None:
+        if self._plan.uses_login:
+            await self._forwarders["official"].check_region()
         stories: list[tuple[Result, LiveStory]] = [
             (planned, procedure.switch_after_compaction)
             for planned in (live_cases.OVER_HTTP, live_cases.OVER_WEBSOCKET)

@@ -5,7 +5,6 @@ import signal
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 
 import uvloop
 
@@ -17,7 +16,6 @@ from codex_compat.scenario.environment import Environment, RealProviders, open_e
 from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.subjects.build import declared_build
-from codex_compat.subjects.digests import digest_of_files, files_under
 
 
 def run_alone(
@@ -25,10 +23,10 @@ def run_alone(
     options: RunOptions,
     work: Callable[[Environment], Awaitable[None]],
     results: Iterable[Result],
-    stories: Path,
+    stories_digest: str,
     real: RealProviders | None = None,
 ) -> Report:
-    """`results` is read when the work has ended, in whichever way. `stories` is the folder of their code."""
+    """`results` is read when the work has ended, in whichever way."""
     started, clock = datetime.now(UTC), time.monotonic()
     environment: Environment | None = None
 
@@ -53,7 +51,7 @@ def run_alone(
         seconds=round(time.monotonic() - clock, 2),
         suite_version=__version__,
         codex_version=environment.codex_version if environment else "unknown",
-        contracts_sha256=digest_of_files(files_under(stories)),
+        contracts_sha256=stories_digest,
         subject=(environment and environment.keeper.build) or declared_build(target),
         isolation=Isolation(
             backend=profile.isolation(options.isolation), subject_isolated=profile.subject_isolated
