@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from codex_compat.reporting.problems.findings import STOPS_A_TURN, Finding, Group, cases_of, findings_of
 from codex_compat.reporting.problems.likeness import likenesses
 from codex_compat.reporting.released import earned
-from codex_compat.results.failures import kind_of
+from codex_compat.results.failures import kind_of, rank
 from codex_compat.results.model import Result
 
+_FEW_CASES = 6
 _WORD = re.compile(r"[\w-]+")
 
 
@@ -89,8 +90,13 @@ class _Suspect:
         ]
         if usual and (share >= 1 / 4 or min(it.rank for it in usual) <= symptom.rank):
             return 1 + share
-        harmful = kind_of(symptom.code).vague and any(it.rank <= symptom.rank for it in self.group)
-        return share if share > 1 / 2 and (not self.common or harmful) else 0
+        if not self.common:
+            return share if share > 1 / 2 else 0
+        # In a run of a few cases all is common, so what is harmful enough gets the benefit of the doubt.
+        as_bad = any(it.rank <= symptom.rank for it in self.group)
+        serious = any(it.rank < rank("minor") and not it.where.area.endswith("headers") for it in self.group)
+        few = share == 1 and len(self.cases) <= _FEW_CASES
+        return share if (few and serious) or (share > 1 / 2 and as_bad and kind_of(symptom.code).vague) else 0
 
     def _is_named_by(self, symptom: Finding) -> bool:
         """By a name that is no English word, unless the provider itself points at it."""

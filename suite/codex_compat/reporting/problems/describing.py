@@ -17,6 +17,7 @@ from codex_compat.results.problems import Problem
 
 MAX_TITLE = 140
 MAX_HARMS = 2
+MANY_ALIKE = 3
 TRANSPORTS = {"http": "HTTP", "websocket": "WebSocket"}
 
 
@@ -60,7 +61,7 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
 
 
 def _most_telling_first(group: Group) -> Group:
-    """The cause names the problem, unless a symptom that speaks for itself is worse."""
+    """A symptom that speaks for itself names the problem, unless the differences are worse, or as bad and many."""
     differences = [finding for finding in group if finding.is_difference]
     worst = min((finding.rank for finding in differences), default=0)
     alike = Counter((finding.code, finding.where.area) for finding in differences)
@@ -73,7 +74,7 @@ def _most_telling_first(group: Group) -> Group:
             vague,
             premise and not finding.is_witnessed,
             worst if finding.is_difference else finding.rank,
-            -alike[finding.code, finding.where.area],
+            -alike[finding.code, finding.where.area] if finding.is_difference else 0.5 - MANY_ALIKE,
             finding.rank,
             finding.code != "renamed",
             finding.code == "added",
