@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from codex_compat.reporting import outcome
+from codex_compat.reporting.problems.describing import TRANSPORTS
 from codex_compat.reporting.problems.words import Wish, words
 from codex_compat.reporting.released import earned, failures_of, unclaimed_by
 from codex_compat.reporting.text import counted, listed
@@ -54,8 +55,8 @@ def _ability(
     in_the_way = {problem.id for result in failed for problem in problems[result.label]}
     ids = tuple(problem.id for problem in report.problems if problem.id in in_the_way)
     tested = [result for result in failed if not result.blocked_by]
-    if any(each.severity != "minor" for result in tested for each in failures_of(result)):
-        return Ability(text=wish.text, standing="no", problems=ids)
+    if harmed := [result for result in tested if any(it.severity != "minor" for it in failures_of(result))]:
+        return Ability(text=wish.text, standing="no", remark=_extent(harmed, applying), problems=ids)
     if len(tested) < len(failed):
         return Ability(text=wish.text, standing="unknown", remark="its cases are blocked", problems=ids)
     lacking = Counter(name for result in results for name in unclaimed_by(result))
@@ -73,6 +74,14 @@ def _ability(
     if not outcome.finished(report) or report.snapshots_updated:
         return Ability(text=wish.text, standing="unknown", remark="this run is no evidence", problems=ids)
     return Ability(text=wish.text, standing="mostly" if failed else "yes", problems=ids)
+
+
+def _extent(harmed: Sequence[Result], applying: Sequence[Result]) -> str:
+    judged = [result for result in applying if earned(result) in outcome.JUDGED]
+    extent = f"fails in {len(harmed)} of {counted(len(judged), 'case')}"
+    (transport, *others), tried = {it.transport for it in harmed}, {it.transport for it in judged}
+    only = not others and TRANSPORTS.keys() <= tried
+    return f"{extent}, over {TRANSPORTS[transport]}" if transport and only else extent
 
 
 def _unproven(report: Report) -> Iterator[str]:

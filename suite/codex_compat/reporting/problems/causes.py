@@ -7,7 +7,6 @@ Any other failure is a symptom. It belongs to the cause that explains it, or els
 import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 
 from codex_compat.reporting.problems.findings import STOPS_A_TURN, Finding, Group, cases_of, findings_of
 from codex_compat.reporting.problems.likeness import likenesses
@@ -37,7 +36,7 @@ def by_cause(results: Sequence[Result]) -> list[Group]:
         explained = [_explain(group, suspects, links) for group in symptoms]
         symptoms = [group for group, causes in zip(symptoms, explained, strict=True) if not causes]
         for symptom, suspect in (each for causes in explained for each in causes.items()):
-            suspect.broke |= symptom.cases
+            suspect.broke |= symptom.cases & suspect.cases
     stoppers = [finding for finding in findings if finding.stopped_transports]
     by_code: dict[str, Group] = defaultdict(list)
     for finding in findings:
@@ -70,40 +69,43 @@ class _Links:
         return list(groups.values())
 
 
-@dataclass(eq=False)
 class _Suspect:
     """A group that was seen on the wire, and so may explain how a story ended."""
 
-    group: Group
-    cases: frozenset[str]
-    # Most stories show it, so that one of them fails says nothing about it.
-    common: bool
-    broke: frozenset[str] = frozenset()
+    def __init__(self, group: Group, played: int) -> None:
+        self.lead = group[0]
+        self.members = set(group)
+        self.cases = cases_of(group)
+        self.broke = set[str]()
+        # If most stories show it, that one of them fails says nothing about it.
+        self._common = 2 * len(self.cases) > played
+        self._names = {it.where.leaf.lower() for it in group if it.is_difference}
+        # The worst rank in each of its areas and codes.
+        worst_last = sorted(group, key=lambda it: -it.rank)
+        self._ranks = {it.where.area if it.is_difference else it.code: it.rank for it in worst_last}
 
     def weight(self, symptom: Finding, failed: frozenset[str]) -> float:
         """How well it explains a symptom, whose like have failed these cases; 0 if it does not."""
-        share = len(self.cases & (failed | self.broke)) / len(self.cases)
+        share = (len(self.broke) + len((failed & self.cases) - self.broke)) / len(self.cases)
         if self._is_named_by(symptom):
             return 2 + share
-        usual = [
-            it for it in self.group if (it.where.area if it.is_difference else it.code) in symptom.follows
-        ]
-        if usual and (share >= 1 / 4 or min(it.rank for it in usual) <= symptom.rank):
+        usual = [self._ranks[name] for name in symptom.follows if name in self._ranks]
+        if usual and (share >= 1 / 4 or min(usual) <= symptom.rank):
             return 1 + share
-        if not self.common:
+        if not self._common:
             return share if share > 1 / 2 else 0
+        if share > 1 / 2 and kind_of(symptom.code).vague and min(self._ranks.values()) <= symptom.rank:
+            return share
         # In a run of a few cases all is common, so what is harmful enough gets the benefit of the doubt.
-        as_bad = any(it.rank <= symptom.rank for it in self.group)
-        serious = any(it.rank < rank("minor") and not it.where.area.endswith("headers") for it in self.group)
-        few = share == 1 and len(self.cases) <= _FEW_CASES
-        return share if (few and serious) or (share > 1 / 2 and as_bad and kind_of(symptom.code).vague) else 0
+        serious = any(it < rank("minor") and not name.endswith("headers") for name, it in self._ranks.items())
+        return share if serious and share == 1 and len(self.cases) <= _FEW_CASES else 0
 
     def _is_named_by(self, symptom: Finding) -> bool:
         """By a name that is no English word, unless the provider itself points at it."""
         said = " ".join(f"{it.place} {it.message} {it.arrived}" for it, _ in symptom.occurrences[:4])
         names = {word for word in _WORD.findall(said.lower()) if not word.isalpha()}
         names.update(_WORD.findall(symptom.place) if symptom.code == "refused-by-provider" else ())
-        return any(it.is_difference and it.where.leaf.lower() in names for it in self.group)
+        return not names.isdisjoint(self._names)
 
 
 class _Suspects:
@@ -112,9 +114,8 @@ class _Suspects:
         self._by_case: dict[str, list[_Suspect]] = defaultdict(list)
 
     def add(self, group: Group) -> None:
-        cases = cases_of(group)
-        suspect = _Suspect(group, cases, common=2 * len(cases) > self._played)
-        for case in cases:
+        suspect = _Suspect(group, self._played)
+        for case in suspect.cases:
             self._by_case[case].append(suspect)
 
     def beside(self, symptom: Finding) -> list[_Suspect]:
@@ -123,7 +124,7 @@ class _Suspects:
         return [
             it
             for it, number in present.items()
-            if 2 * number >= len(symptom.cases) and symptom not in it.group
+            if 2 * number >= len(symptom.cases) and symptom not in it.members
         ]
 
 
@@ -136,9 +137,9 @@ def _explain(symptoms: Group, suspects: _Suspects, links: _Links) -> dict[Findin
             causes[symptom] = max(weights, key=weights.__getitem__)
             # What shows only where the symptom does is part of the same fault.
             parts = (it for it, weight in weights.items() if weight and it.cases <= failed)
-            links.join(symptom, *(it.group[0] for it in (causes[symptom], *parts)))
+            links.join(symptom, *(it.lead for it in (causes[symptom], *parts)))
     for usual, _ in Counter(causes.values()).most_common(1):
-        links.join(usual.group[0], *(symptom for symptom in symptoms if symptom not in causes))
+        links.join(usual.lead, *(symptom for symptom in symptoms if symptom not in causes))
     return causes
 
 

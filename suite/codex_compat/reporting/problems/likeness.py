@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from codex_compat.reporting.problems.findings import Finding
-from codex_compat.results.failures import UNNAMED, Failure, kind_of
+from codex_compat.results.failures import UNNAMED, kind_of
 
 # A trimmed or repeated history holds any of these items, where a filter picks out other types.
 _CONVERSATION = re.compile(r"(\w+ )?message|(function|custom_tool)_call(_output)?|instructions")
@@ -16,9 +16,24 @@ _FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
 
 def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]]:
     typed_sides = _sides_that_keep_only_known_fields(findings)
+    renamed = {finding.place for finding in findings if finding.code == "renamed"}
     for finding in findings:
-        keys = _difference_keys(finding, typed_sides) if finding.is_difference else _symptom_keys(finding)
+        # A story may call lost what the invariant finds under another name.
+        code = "renamed" if finding.code == "lost" and finding.place in renamed else finding.code
+        keys = (
+            _difference_keys(finding, code, typed_sides) if finding.is_difference else _symptom_keys(finding)
+        )
         yield from ((key, finding) for key in keys)
+        if finding.transports == {"websocket"} and (code == "wrong-provider" or finding.place == "model"):
+            yield "a socket keeps its first route", finding
+        if _lacks_retry_after(finding):
+            yield (
+                (
+                    "response headers",
+                    "renamed" if any(it.startswith("headers.") for it in renamed) else "lost",
+                ),
+                finding,
+            )
         # One story that fails alike on each client and transport.
         for failure, result in finding.occurrences:
             if len(result.failures) == 1 and not (failure.premise or result.invariant):
@@ -38,24 +53,27 @@ def _sides_that_keep_only_known_fields(findings: Sequence[Finding]) -> set[bool]
     return {side for side, number in inner.items() if number >= _MANY_FIELDS}
 
 
-def _lacks_retry_after(failure: Failure) -> bool:
-    return "Retry-After" in failure.sent and "Retry-After" not in failure.arrived and "429" in failure.arrived
+def _lacks_retry_after(finding: Finding) -> bool:
+    """It shows as a changed error, but is a header."""
+    return finding.where.area == "errors" and all(
+        "Retry-After" in it.sent and "Retry-After" not in it.arrived and "429" in it.arrived
+        for it, _ in finding.occurrences
+    )
 
 
-def _difference_keys(finding: Finding, typed_sides: set[bool]) -> Iterator[Hashable]:
-    code, where = finding.code, finding.where
+def _difference_keys(finding: Finding, code: str, typed_sides: set[bool]) -> Iterator[Hashable]:
+    where = finding.where
     yield "place", finding.place
     if where.to_provider in typed_sides and _lost_field(finding):
         yield "unknown fields", where.to_provider
-    if where.area == "errors" and all(_lacks_retry_after(it) for it, _ in finding.occurrences):
-        yield "response headers", "lost"
-    elif where.area in ("errors", "usage"):
-        yield where.area, where.element == "status"
+    if where.area in ("errors", "usage"):
+        if not _lacks_retry_after(finding):
+            yield where.area, where.element == "status"
     elif where.area.endswith("headers"):
         # Where the gateway writes its own headers, some are lost and others get its library's defaults.
         yield where.area, finding.cases
         if code != "changed":
-            yield where.area, "lost" if code == "renamed" else code
+            yield where.area, code
     elif where.area.endswith("fields"):
         yield where.area, where.element
         if code != "changed":
