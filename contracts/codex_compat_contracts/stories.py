@@ -136,3 +136,18 @@ def sockets_of(thread_id: str, gateway: Gateway) -> int:
     return len(
         {call.headers.get("sec-websocket-key") for call in frames if call.headers["thread-id"] == thread_id}
     )
+
+
+def assert_own_credentials(scenario: Scenario) -> None:
+    """The invariant looks for these everywhere. Here they name the cause of a turn that was refused."""
+    login, (official, relay) = scenario.login, scenario.providers
+    foreign = [
+        (relay, "login's token", login.access_tokens),
+        (relay, "login's account", [login.account_id]),
+        (official, "relay's key", [account.key for account in relay.accounts]),
+    ]
+    for provider, name, secrets in foreign:
+        for header, value in (each for exchange in provider.exchanges for each in exchange.headers.items()):
+            said = f"The {name} reached the {provider.name} provider."
+            place = f"to a provider, in the {header.lower()} header"
+            expect(not any(secret in value for secret in secrets), "credential-leaked", said, place=place)

@@ -16,6 +16,7 @@ from codex_compat_contracts.stories import (
     HISTORY,
     answered_turn,
     assert_answered,
+    assert_own_credentials,
     assert_tool_ran_once,
     compacted_turn,
     opening_turn,
@@ -34,21 +35,6 @@ async def switch_leaving_login(scenario: Scenario, provider: Provider) -> None:
     await scenario.gateway.switch_to(provider)
     kept = file.exists() and file.read_bytes() == before
     expect(kept, "login-damaged", f"The switch to the {provider.name} provider changed auth.json.")
-
-
-def assert_own_credentials(scenario: Scenario) -> None:
-    """The invariant looks for these everywhere. Here they name the cause of a turn that was refused."""
-    login, (official, relay) = scenario.login, scenario.providers
-    foreign = [
-        (relay, "login's token", login.access_tokens),
-        (relay, "login's account", [login.account_id]),
-        (official, "relay's key", [account.key for account in relay.accounts]),
-    ]
-    for provider, name, secrets in foreign:
-        for header, value in (each for exchange in provider.exchanges for each in exchange.headers.items()):
-            said = f"The {name} reached the {provider.name} provider."
-            place = f"to a provider, in the {header.lower()} header"
-            expect(not any(secret in value for secret in secrets), "credential-leaked", said, place=place)
 
 
 @contract("AUTH.login-reaches-provider", needs=["login"], rules=["A1"])

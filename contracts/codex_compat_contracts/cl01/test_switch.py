@@ -1,5 +1,21 @@
-from codex_compat.api import Client, Gateway, Provider, assert_knows, assert_never_saw, contract, say
-from codex_compat_contracts.stories import assert_answered, opening_turn
+from codex_compat.api import (
+    Client,
+    Gateway,
+    Provider,
+    Scenario,
+    Scripted,
+    assert_knows,
+    assert_never_saw,
+    contract,
+    say,
+)
+from codex_compat_contracts.stories import (
+    answered_turn,
+    assert_answered,
+    assert_own_credentials,
+    control_turn,
+    opening_turn,
+)
 
 
 @contract("CL01.switch-reaches-provider", rules=["G1"])
@@ -21,3 +37,20 @@ async def test_switch_reaches_provider(
     assert_never_saw(official, ["ASK-2"])
     assert_answered(turn, "ANSWER-2")
     assert_knows(relay, ["ASK-2"])  # the relay answers its own key alone
+
+
+@contract("CL01.switch-back-uses-own-key", rules=["G1"])
+async def test_switch_back_uses_own_key(
+    scripted: Scripted, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
+) -> None:
+    """After a switch to the relay and back, a turn reaches the official provider with nothing of the relay's key."""
+    await control_turn(scripted, gateway)
+    await gateway.switch_to(relay)
+    await control_turn(scripted, gateway)
+
+    await gateway.switch_to(official)
+
+    try:
+        await answered_turn(await scripted.start_thread(via=gateway), official, 1)
+    finally:
+        assert_own_credentials(scenario)

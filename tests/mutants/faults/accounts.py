@@ -30,6 +30,15 @@ def sends_the_account_to_the_relay(headers, provider):
         headers["chatgpt-account-id"] = client.headers["chatgpt-account-id"]
 
 
+@mutant(on_request_headers, {"CL01.switch-back-uses-own-key": "^credential-leaked .*authorization"})
+def keeps_the_relays_key_after_switching_back(headers, provider):
+    thread = headers.get("thread-id")
+    if thread and provider == "relay":
+        memory["relay's key"] = headers["Authorization"]
+    elif thread and not thread.startswith("00000000") and "relay's key" in memory:
+        headers["Authorization"] = memory.pop("relay's key")
+
+
 @mutant(around_client, {"AUTH.login-stays-with-provider": "^login-damaged"}, cases="http")
 async def writes_the_relays_key_into_auth_json(request, handle):
     if request.path == "/control/switch":
