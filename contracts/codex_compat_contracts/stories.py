@@ -1,5 +1,6 @@
 """Openings and checks that several contracts share. An opening is a premise: its failure blocks the case."""
 
+import asyncio
 from collections.abc import Sequence
 
 from codex_compat.api import (
@@ -9,6 +10,7 @@ from codex_compat.api import (
     Gateway,
     Provider,
     Scenario,
+    Scripted,
     Thread,
     Turn,
     assert_knows,
@@ -21,6 +23,7 @@ from codex_compat.api import (
 # Codex keeps user messages beside a seal, so only the last two show whether compacted history survived.
 HISTORY = ("ASK-1", "TOOL-1", "ANSWER-1")
 LARGE_SEAL_BYTES = 200_000
+POLL_SECONDS = 0.2
 # An answer to stop in the middle of.
 UNFINISHED = "PARTIAL-1" + " and so on," * 40
 
@@ -151,3 +154,15 @@ def assert_own_credentials(scenario: Scenario) -> None:
             said = f"The {name} reached the {provider.name} provider."
             place = f"to a provider, in the {header.lower()} header"
             expect(not any(secret in value for secret in secrets), "credential-leaked", said, place=place)
+
+
+async def until_a_turn_works(scripted: Scripted, gateway: Gateway) -> None:
+    """A gateway may rest a provider for a moment. A success also resets its count of failures in a row."""
+    gateway.provider.will(say("ANSWER-2", to="ASK-2").always())
+    while True:
+        thread = await scripted.start_thread(via=gateway)
+        turn = await thread.try_turn("ASK-2")
+        await thread.disconnect()
+        if turn.completed:
+            return assert_answered(turn, "ANSWER-2")
+        await asyncio.sleep(POLL_SECONDS)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from codex_compat.api import (
     Account,
+    Broken,
     CannotPlay,
     Codex,
     Gate,
@@ -23,12 +24,18 @@ from codex_compat.api import (
     think,
     wait_for_agent,
 )
-from codex_compat_contracts.stories import HISTORY, answered_turn, assert_answered, opening_turn
+from codex_compat_contracts.stories import (
+    HISTORY,
+    answered_turn,
+    assert_answered,
+    control_turn,
+    opening_turn,
+    until_a_turn_works,
+)
 
 NEW_THREADS = 9
 # Longer than the pause that a gateway takes when it ignores the reset time and only backs off.
 PAUSE_SECONDS = 2.5
-POLL_SECONDS = 0.25
 
 
 async def pool_of(gateway: Gateway, scenario: Scenario) -> Provider:
@@ -59,6 +66,14 @@ async def past_spent_accounts(thread: Thread, provider: Provider, text: str) -> 
     return turn
 
 
+def assert_only_limits(provider: Provider) -> None:
+    """A request that is refused for its form never met the limit."""
+    for rejection in (each.rejection for each in provider.requests):
+        if rejection and rejection.rule not in ("usage_limit_reached", "previous_response_not_found"):
+            with premise():
+                raise Broken(f"The provider refused a request: {rejection.message}", code="request-failed")
+
+
 def assert_one_account(provider: Provider) -> None:
     used = [provider.accounts.index(each.account) + 1 for each in provider.requests if each.account]
     said = "With every account usable, one thread's requests went to several."
@@ -87,15 +102,19 @@ async def test_thread_stays_on_one_account(codex: Codex, gateway: Gateway, scena
 
 
 @contract("POOL.spent-account-is-left-alone", needs=["accounts"], rules=["P2"])
-async def test_spent_account_is_left_alone(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
+async def test_spent_account_is_left_alone(
+    codex: Codex, scripted: Scripted, gateway: Gateway, scenario: Scenario
+) -> None:
     """A thread whose account is spent goes on with another, and the spent one gets nothing until its reset."""
     provider = await pool_of(gateway, scenario)
-    thread = await scripted.start_thread(via=gateway)
+    thread = await codex.start_thread(via=gateway)
     await opening_turn(thread, provider)
     (spent := last_account(provider)).spend()
+    codex.allow_fallback()
 
     turn = await past_spent_accounts(thread, provider, "ASK-2")
 
+    assert_only_limits(provider)
     expect(
         turn.completed,
         "no-failover",
@@ -179,6 +198,7 @@ async def test_all_spent_is_told(codex: Codex, gateway: Gateway, scenario: Scena
     for _ in range(len(provider.accounts) + 1):
         turn = await thread.try_turn("ASK-2")
 
+        assert_only_limits(provider)
         said = f"Every account is spent, but Codex read the answer as '{turn.error_kind or turn.status}'."
         expect(turn.error_kind == "usageLimitExceeded", "limit-not-told", said, arrived=turn.error)
 
@@ -187,18 +207,15 @@ async def test_all_spent_is_told(codex: Codex, gateway: Gateway, scenario: Scena
 async def test_account_returns_after_reset(scripted: Scripted, gateway: Gateway, scenario: Scenario) -> None:
     """Once its reset time has passed, a spent account is used again."""
     provider = await pool_of(gateway, scenario)
-    thread = await scripted.start_thread(via=gateway)
-    await opening_turn(thread, provider)
+    await control_turn(scripted, gateway)
     for account in provider.accounts:
         account.spend(1)
-    if (await past_spent_accounts(thread, provider, "ASK-2")).completed and not any(
-        each.rejection for each in provider.requests
-    ):
+    for _ in provider.accounts:
+        await (await scripted.start_thread(via=gateway)).try_turn("ASK-1")
+    if not any(each.rejection for each in provider.requests):
         raise CannotPlay("The accounts had reset before the gateway asked one.")
 
     await asyncio.sleep(max(account.resets_at for account in provider.accounts) - time.time())
 
     async with scenario.within("After the reset, no turn worked", code="account-not-returned"):
-        while not (await thread.try_turn("ASK-3")).completed:
-            await asyncio.sleep(POLL_SECONDS)
-    assert_knows(provider, ["ANSWER-1", "ASK-3"])
+        await until_a_turn_works(scripted, gateway)

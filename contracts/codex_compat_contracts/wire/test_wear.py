@@ -1,6 +1,5 @@
 """What a gateway leaks at each bad ending shows only after many."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 from codex_compat.api import (
@@ -16,10 +15,9 @@ from codex_compat.api import (
     refuse,
     say,
 )
-from codex_compat_contracts.stories import UNFINISHED, assert_answered, control_turn
+from codex_compat_contracts.stories import UNFINISHED, control_turn, until_a_turn_works
 
 TIMES = 12
-POLL_SECONDS = 0.2
 
 Ending = Callable[[Thread, Provider], Awaitable[None]]
 
@@ -71,15 +69,3 @@ async def test_wear(scripted: Scripted, gateway: Gateway, official: Provider, sc
             except Broken:
                 scenario.restart_afterwards()
                 raise
-
-
-async def until_a_turn_works(scripted: Scripted, gateway: Gateway) -> None:
-    """A gateway may rest a provider for a moment. A success also resets its count of failures in a row."""
-    gateway.provider.will(say("ANSWER-2", to="ASK-2").always())
-    while True:
-        thread = await scripted.start_thread(via=gateway)
-        turn = await thread.try_turn("ASK-2")
-        await thread.disconnect()
-        if turn.completed:
-            return assert_answered(turn, "ANSWER-2")
-        await asyncio.sleep(POLL_SECONDS)
