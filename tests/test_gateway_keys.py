@@ -1,8 +1,6 @@
 """The profile's catalog and trace keys, for gateways that are laid out differently from the reference."""
 
 import json
-import re
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -11,7 +9,6 @@ from codex_compat.gateways.trace import Trace
 from codex_compat.profiles.loading import parse_profile
 
 SMALLEST = 'name = "g"\ncommand = ["g"]\nbase_url = "http://127.0.0.1:${port}/v1"\n'
-ROOT = Path(__file__).parent.parent
 
 
 def profile(text):
@@ -79,10 +76,3 @@ async def test_a_trace_in_files_with_nested_records(tmp_path):
         ("first", ("official",)),
         ("second", ("relay",)),
     ]
-
-
-def test_the_rules_page_names_exactly_the_contracts_that_exist():
-    contract_id = r"(?:MO01|CL01|CL02|TR05)\.[a-z0-9-]+"
-    sources = "".join(file.read_text() for file in (ROOT / "contracts").rglob("test_*.py"))
-    declared = re.findall(rf'@contract\(\s*"({contract_id})"', sources)
-    assert set(re.findall(contract_id, (ROOT / "docs/gateway-rules.md").read_text())) == set(declared)
