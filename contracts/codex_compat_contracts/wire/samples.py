@@ -38,7 +38,7 @@ CODEX_SETTINGS = {
 # Each is a request of its own. Codex's current models take all of these efforts.
 OTHER_FIELD_VALUES: list[Json] = [
     {
-        "reasoning": {"effort": effort, "summary": summary},
+        "reasoning": {"effort": effort, **({"summary": summary} if summary else {})},
         "text": {"verbosity": verbosity},
         "service_tier": tier,
         "parallel_tool_calls": parallel,

@@ -14,7 +14,7 @@ from codex_compat.recording.sse import Json
 from codex_compat.surface.table import table
 
 
-def crossings(before: Pair, pair: Pair) -> Iterator[Crossing]:
+def crossings(before: Pair, pair: Pair, *, compacted: bool) -> Iterator[Crossing]:
     """For two turns in a row of one thread. Each crossing is from what the provider got before to what it got now."""
     first, second = before.attempts[-1], pair.attempts[-1]
     if first.account is not second.account or before.call.body.get("model") != pair.call.body.get("model"):
@@ -22,6 +22,8 @@ def crossings(before: Pair, pair: Pair) -> Iterator[Crossing]:
     asked = [_lasting(each.call.body, each.items, each.call.headers) for each in (before, pair)]
     got = [_lasting(each.body, each.items, each.headers) for each in (first, second)]
     grew = all(asked[0][place] == asked[1][place] for place in asked[0] if place.startswith("prefix"))
+    # A compaction empties the cache in any case.
+    grew = grew and not compacted
     for place, value in asked[0].items():
         if value and value == asked[1][place] and got[0][place] and got[1][place]:
             if not place.startswith("prefix"):

@@ -73,7 +73,7 @@ class Hops:
     def _legs(self) -> list[tuple[Judge, list[Crossing]]]:
         """Each request and each answer, with whatever it carried."""
         issued = Issued([*self.exchanges, *self.direct], knows_history=not self.setup.history_edited)
-        last_turns, legs = dict[str, Pair](), []
+        last_turns, legs, compacted_at = dict[str, Pair](), [], 0.0
         for pair in self.pairs:
             if any(exchange.protocol != "responses" for exchange in pair.attempts):
                 continue
@@ -87,9 +87,12 @@ class Hops:
                 ]
                 answer = answers.crossings if pair.answered else errors.crossings
                 legs.append((back, list(answer(pair, pair.attempts[-1]))))
+                if any(each.purpose in ("summary", "compaction") for each in pair.attempts):
+                    compacted_at = pair.call.at
                 if pair.call.asks_for_turn and pair.answered and pair.thread and not pair.anchor_lost:
                     if before := last_turns.get(pair.thread):
-                        legs.append((there, list(continuity.crossings(before, pair))))
+                        compacted = before.call.at <= compacted_at
+                        legs.append((there, list(continuity.crossings(before, pair, compacted=compacted))))
                     last_turns[pair.thread] = pair
             issued.learn(pair)
         return legs
