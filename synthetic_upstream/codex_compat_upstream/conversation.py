@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -40,6 +40,8 @@ class ContextItem:
     images: int = 0
     # The provider ran this tool itself, so the client owes no result.
     hosted: bool = False
+    # A call's tool as the wire names it, where `tool` is for a transcript.
+    name: str = field(default="", compare=False)
 
     @cached_property
     def markers(self) -> tuple[str, ...]:

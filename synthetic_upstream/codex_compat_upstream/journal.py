@@ -9,8 +9,9 @@ from typing import Any, Literal
 
 from codex_compat_upstream.accounts import Account
 from codex_compat_upstream.conversation import Context, Transcript
-from codex_compat_upstream.replies import Json, Rejection
+from codex_compat_upstream.replies import Json, Rejection, Reply
 from codex_compat_upstream.seals import Sealer
+from codex_compat_upstream.tools import Tool
 
 Purpose = Literal["turn", "summary", "compaction", "warm-up", "models", "upgrade", "search", "image", "other"]
 Outcome = Literal["open", "completed", "refused", "broken", "interrupted", "abandoned"]
@@ -50,6 +51,7 @@ class Exchange:
     query: str = ""
     # The same for all that came over one TCP connection.
     connection: int = 0
+    dialect: str = ""
     # None until a key has been accepted.
     account: Account | None = None
     purpose: Purpose = "other"
@@ -67,6 +69,10 @@ class Exchange:
     # Other frames that arrived during the answer, or after it and before the next request.
     frames: list[Json] = field(default_factory=list)
 
+    # The reply that was chosen, with any error under OpenAI's code.
+    script: Reply = field(default_factory=Reply, repr=False)
+    # Once the model calls one: each offered tool, under the name that the client gave it.
+    known_tools: dict[Tool, Tool] = field(default_factory=dict, repr=False)
     # None until the answer begins. A frame has its handshake's status and headers, by names in lower case.
     status: int | None = None
     answer_headers: Mapping[str, str] = field(default_factory=dict)

@@ -76,6 +76,20 @@ class Protocol(ABC):
     @abstractmethod
     def asks_for_summary(self, exchange: Exchange) -> bool: ...
 
+    @property
+    def shows_thoughts(self) -> bool:
+        """Whether any answer in this dialect holds reasoning that a later request can return."""
+        return True
+
+    @property
+    def takes_effort(self) -> bool:
+        return True
+
+    @property
+    def may_be_text_only(self) -> bool:
+        """Whether some of this dialect's models cannot see images."""
+        return False
+
     def thinks(self, exchange: Exchange) -> bool:
         """If not, a reply's thoughts are left out."""
         return True

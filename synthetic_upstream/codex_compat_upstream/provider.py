@@ -19,6 +19,8 @@ from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Chain, Exchange, Journal, Transport
 from codex_compat_upstream.login import Login
 from codex_compat_upstream.protocol import Protocol, parse_json
+from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.renaming import under_own_names
 from codex_compat_upstream.replies import (
     CallTool,
     Decide,
@@ -35,9 +37,10 @@ from codex_compat_upstream.replies import (
     recall,
     say,
 )
+from codex_compat_upstream.responses.items import offered_tools
 from codex_compat_upstream.responses.protocol import Responses
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES, Settings
-from codex_compat_upstream.tools import call_for
+from codex_compat_upstream.tools import Tool, call_for
 
 BYTES_PER_TOKEN = 4
 SOCKET_SECONDS = 3600
@@ -113,6 +116,11 @@ class Provider:
     @property
     def url(self) -> str:
         return self.origin + self.path
+
+    @property
+    def bridged(self) -> bool:
+        """Codex reaches it only through a gateway that translates."""
+        return not isinstance(self.protocol, Responses)
 
     def add_account(self, key: str) -> Account:
         self.accounts.append(Account(self.name, key))
@@ -209,7 +217,7 @@ class Provider:
     ) -> Exchange:
         """An exchange that is not yet in the journal. `headers` must ignore the case of names."""
         protocol = self.protocol
-        line = (transport, method, path, headers, query, connection)
+        line = (transport, method, path, headers, query, connection, self.dialect)
         exchange = Exchange(self.name, protocol.name, protocol.context, self.sealer, *line)
         if transport == "websocket":
             exchange.purpose = "turn"
@@ -227,7 +235,9 @@ class Provider:
             self.journal.add(exchange)
             try:
                 self._admit(exchange, raw, socket)
-                reply = self._choose(exchange)
+                reply = exchange.script = self._choose(exchange)
+                if reply.rejection and reply.rejection.rule == "scripted" and reply.ending != "incomplete":
+                    reply = replace(reply, rejection=self.protocol.in_own_words(reply.rejection))
             except Rejection as rejection:
                 reply = Reply(rejection=rejection.with_traceback(None))
         exchange.rejection = reply.rejection
@@ -321,17 +331,21 @@ class Provider:
                 script[index : index + 1] = [replace(reply, times=reply.times - 1)] if reply.times > 1 else []
                 if reply.gate:
                     self._gates.add(reply.gate)
-                if reply.rejection and reply.ending != "incomplete":
-                    return replace(reply, rejection=self.protocol.in_own_words(reply.rejection))
                 return reply
         return _UNSCRIPTED.get(exchange.purpose, self.settings.default_reply)
 
+    def _known_tools(self, exchange: Exchange) -> dict[Tool, Tool]:
+        """A script names a tool as the client does, whatever a bridge has made of that name."""
+        bodies = list(self.client_requests(exchange)) if self.bridged else []
+        holders = (each for body in bodies for each in (body, *objects_in(body.get("input"))))
+        return under_own_names(offered_tools(holders), self.protocol.tools(exchange))
+
     def _item(self, part: Part, exchange: Exchange) -> Json:
         protocol, settings = self.protocol, self.settings
-        if isinstance(part, Decide):
-            part = part.call(exchange)
-        if isinstance(part, RunTool | CallTool):
-            return protocol.item(call_for(part, protocol.tools(exchange)), exchange, settings)
+        if isinstance(part, Decide | RunTool | CallTool):
+            known = exchange.known_tools = exchange.known_tools or self._known_tools(exchange)
+            call = call_for(part.call(exchange) if isinstance(part, Decide) else part, list(known))
+            return protocol.item(replace(call, tool=known.get(call.tool, call.tool)), exchange, settings)
         if isinstance(part, Summarise):
             part = Say(f"Summary of the conversation: {exchange.context.summary()}")
         return protocol.item(part, exchange, settings)

@@ -8,11 +8,19 @@ from codex_compat_upstream.conversation import Context, ContextItem
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.protocol import Protocol
 from codex_compat_upstream.reading import objects_in
-from codex_compat_upstream.replies import Json, Rejection
+from codex_compat_upstream.replies import TOOL_RUNS_FILE, Json, Rejection
+from codex_compat_upstream.tools import transcript_name
 
 # The window that a scripted overflow speaks of.
 _SCRIPTED_WINDOW = 200_000
 _INSTRUCTING = ("system", "developer")
+
+
+def call_entry(name: str, given: str, call_id: str) -> ContextItem:
+    """A bridge may give the shell tool any name, so a command of `run_tool` is known by its text."""
+    return ContextItem(
+        "tool call", given, call_id, "exec" if TOOL_RUNS_FILE in given else transcript_name(name), name=name
+    )
 
 
 class Stateless(Protocol):

@@ -66,7 +66,7 @@ async def test_history_never_lost_silently(
     await continue_or_fail_visibly(thread, scenario)
 
 
-@contract("CL02.older-history-never-lost-silently", rules=["G4"])
+@contract("CL02.older-history-never-lost-silently", protocol="responses", rules=["G4"])
 async def test_older_history_never_lost_silently(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:

@@ -35,7 +35,7 @@ async def test_mcp(codex: Codex, gateway: Gateway, official: Provider) -> None:
     assert_answered(turn, "ANSWER-1")
 
 
-@contract("TOOL.web-search", rules=["U2"])
+@contract("TOOL.web-search", protocol="responses", rules=["U2"])
 async def test_web_search(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
     """Codex's web search reaches the provider's `/alpha/search`, and the model gets what was found.
 

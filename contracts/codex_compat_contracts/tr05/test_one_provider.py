@@ -53,7 +53,7 @@ async def test_automatic_compaction(codex: Codex, gateway: Gateway, official: Pr
     assert_knows(official, [*HISTORY, "ASK-2"])
 
 
-@contract("TR05.own-seal-untouched", rules=["R1"])
+@contract("TR05.own-seal-untouched", protocol="responses", rules=["R1"])
 async def test_own_seal_untouched(
     codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:

@@ -158,7 +158,7 @@ async def test_native_files_untouched(codex: Codex, gateway: Gateway, scenario: 
     )
 
 
-@contract("TR05.foreign-reasoning-is-removed", needs=["restore"], rules=["R2"])
+@contract("TR05.foreign-reasoning-is-removed", protocol="only-responses", needs=["restore"], rules=["R2"])
 async def test_foreign_reasoning_is_removed(
     scripted: Scripted, gateway: Gateway, official: Provider, relay: Provider
 ) -> None:

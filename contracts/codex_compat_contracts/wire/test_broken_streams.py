@@ -83,9 +83,9 @@ async def test_retry_never_duplicates(scripted: Scripted, gateway: Gateway, offi
     The user would read the text twice, and a repeated tool call would run twice.
     """
     await control_turn(scripted, gateway)
-    official.will(
-        say("ANSWER-1").ended("reset", after=LAST_ITEM).held(gate := Gate(LAST_ITEM)), say("ANSWER-2")
-    )
+    # Elsewhere the first item may be a thought that nobody scripted.
+    point = "text" if official.bridged else LAST_ITEM
+    official.will(say("ANSWER-1").ended("reset", after=point).held(gate := Gate(point)), say("ANSWER-2"))
     running = (await scripted.start_thread(via=gateway)).begin("ASK-1")
     with premise():
         await until_shown(running, gate)

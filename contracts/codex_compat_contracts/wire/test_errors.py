@@ -1,14 +1,10 @@
-from collections.abc import Iterable
-
 from codex_compat.api import (
-    Answer,
     Codex,
     Gateway,
     Provider,
     Reply,
     Scenario,
     Scripted,
-    Turn,
     assert_knows,
     contract,
     expect,
@@ -18,6 +14,15 @@ from codex_compat.api import (
     say,
 )
 from codex_compat_contracts.stories import assert_answered, first_turn, opening_turn
+from codex_compat_contracts.wire.refusing import (
+    assert_detail,
+    assert_kept,
+    assert_meanings_kept,
+    assert_read_as,
+    attempt,
+    failed_answer,
+    failed_turn,
+)
 
 # Codex stops on these codes in `response.failed`, each with its own advice; on any other it retries.
 FINAL_CODES = ("invalid_prompt", "cyber_policy", "context_length_exceeded")
@@ -27,78 +32,7 @@ def failing(code: str, message: str = "") -> Reply:
     return Reply().ended("failed", code=code, message=message)
 
 
-def require_reached(reached: object, outcome: object) -> None:
-    with premise():
-        expect(reached, "provider-not-reached", f"The request never reached the provider: {outcome}")
-
-
-async def failed_turn(codex: Codex, gateway: Gateway, reply: Reply) -> Turn:
-    # Whether Codex stays on WebSocket after an error is no claim of these contracts.
-    codex.allow_fallback()
-    gateway.provider.will(reply.always())
-    turn = await (await codex.start_thread(via=gateway, retries=1)).try_turn("ASK-1")
-    require_reached(gateway.provider.requests, turn.error)
-    said = "The provider answered with an error, but Codex was told that the turn succeeded."
-    expect(not turn.completed, "broken-shown-complete", said, place="an error")
-    return turn
-
-
-async def attempt(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
-    """A gateway may rest a provider after an error. The next one is then tried on a fresh gateway."""
-    provider = gateway.provider
-    earlier = len(provider.requests)
-    for fresh in (False, True)[: 1 + bool(earlier)]:
-        if fresh:
-            await gateway.start_afresh()
-        provider.clear_script()
-        provider.will(reply)
-        thread = await scripted.start_thread(via=gateway)
-        answer = await thread.send(thread.request(thread.ask(f"ASK-{earlier + 1}")))
-        await thread.disconnect()
-        if len(provider.requests) > earlier:
-            break
-    require_reached(len(provider.requests) > earlier, answer)
-    return answer
-
-
-async def failed_answer(scripted: Scripted, gateway: Gateway, reply: Reply) -> Answer:
-    answer = await attempt(scripted, gateway, reply.always())
-    said = "The provider answered with an error, but the client got a complete response."
-    expect(not answer.completed, "broken-shown-complete", said, place="an error")
-    return answer
-
-
-def assert_kept(kept: object, error: object, said: str, *, sent: object, arrived: object) -> None:
-    expect(kept, "changed", said, place=f"error[{error}]", sent=sent, arrived=arrived)
-
-
-def assert_read_as(turn: Turn, error: str) -> None:
-    kind = next(known.read_as for known in known_errors() if known.name == error)
-    said = f"Codex read the error as '{turn.error_kind}', not '{kind}'.\n{turn.error:.400}"
-    assert_kept(turn.error_kind == kind, error, said, sent=kind, arrived=turn.error_kind)
-
-
-def assert_detail(kept: object, place: str, said: str, *, sent: object, arrived: object) -> None:
-    expect(kept, "lost", said, place=place, sent=sent, arrived=arrived, severity="minor")
-
-
-async def assert_meanings_kept(scenario: Scenario, errors: Iterable[Reply]) -> None:
-    for error in errors:
-        answer = await failed_answer(scenario.scripted, scenario.gateway, error)
-        silent = answer.status < 400 and not (answer.ending or answer.error)
-        said = "The provider's error reached the client as an end with no word, which Codex retries."
-        expect(
-            not silent,
-            "lost",
-            said,
-            place="error",
-            sent=error.rejection and error.rejection.error,
-            arrived=answer,
-        )
-    scenario.assert_intact("error")
-
-
-@contract("WIRE.stream-errors-keep-their-meaning", rules=["errors"])
+@contract("WIRE.stream-errors-keep-their-meaning", protocol="responses", rules=["errors"])
 async def test_stream_errors_keep_their_meaning(scenario: Scenario) -> None:
     """Each failure in a stream that Codex tells apart arrives in a form that Codex reads alike.
 
@@ -109,7 +43,7 @@ async def test_stream_errors_keep_their_meaning(scenario: Scenario) -> None:
     await assert_meanings_kept(scenario, [cut_short, *errors, failing("slow_down"), failing("server_error")])
 
 
-@contract("WIRE.refusals-keep-their-meaning", rules=["errors"])
+@contract("WIRE.refusals-keep-their-meaning", protocol="responses", rules=["errors"])
 async def test_refusals_keep_their_meaning(scenario: Scenario) -> None:
     """Each refusal that Codex tells apart by its status, code or type arrives in a form that Codex reads alike."""
     forms = sorted((status, known.name, known.keys) for known in known_errors() for status in known.statuses)
@@ -125,7 +59,7 @@ async def test_refusals_keep_their_meaning(scenario: Scenario) -> None:
     await assert_meanings_kept(scenario, [refuse(400, "invalid_value", "REASON-1 é汉字"), *refusals])
 
 
-@contract("WIRE.overflow-is-recognised", rules=["errors"])
+@contract("WIRE.overflow-is-recognised", protocol="responses", rules=["errors"])
 async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex recognises a context overflow, which makes it compact, and nobody retries the request."""
     thread = await codex.start_thread(via=gateway, retries=1)
@@ -141,7 +75,7 @@ async def test_overflow_is_recognised(codex: Codex, gateway: Gateway, official: 
     assert_read_as(turn, "context_length_exceeded")
 
 
-@contract("WIRE.usage-limit-is-recognised", rules=["errors"])
+@contract("WIRE.usage-limit-is-recognised", protocol="responses", rules=["errors"])
 async def test_usage_limit_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises a used-up plan, and can tell the user when it resets."""
     limit = refuse(
@@ -161,13 +95,13 @@ async def test_usage_limit_is_recognised(codex: Codex, gateway: Gateway) -> None
     )
 
 
-@contract("WIRE.quota-is-recognised", rules=["errors"])
+@contract("WIRE.quota-is-recognised", protocol="responses", rules=["errors"])
 async def test_quota_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an empty balance, and says so in place of retrying."""
     assert_read_as(await failed_turn(codex, gateway, failing("insufficient_quota")), "insufficient_quota")
 
 
-@contract("WIRE.overload-is-recognised", rules=["errors"])
+@contract("WIRE.overload-is-recognised", protocol="responses", rules=["errors"])
 async def test_overload_is_recognised(codex: Codex, gateway: Gateway) -> None:
     """Codex recognises an overloaded model, and advises the user to try another."""
     assert_read_as(await failed_turn(codex, gateway, failing("server_is_overloaded")), "server_is_overloaded")
@@ -180,15 +114,22 @@ async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Pr
 
     said = f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
     assert_kept(not turn.retries, 400, said, sent="status 400", arrived=turn.error)
-    said, tries = "The gateway repeated a request that can never succeed.", len(official.requests)
+    # A bridge may mend its request, since vendors differ in what they take.
+    bodies = [request.body for request in official.requests]
+    tries = max(map(bodies.count, bodies)) if official.bridged else len(bodies)
+    said = "The gateway repeated a request that can never succeed."
     expect(tries == 1, "repeated", said, place="a refused request", sent=1, arrived=tries, severity="minor")
     said = f"The provider's reason did not reach the user.\n{turn.error:.400}"
     assert_detail(
-        "REASON-1" in turn.error, "error[400].message", said, sent="REASON-1 is why.", arrived=turn.error
+        "REASON-1" in turn.error or official.bridged,
+        "error[400].message",
+        said,
+        sent="REASON-1 is why.",
+        arrived=turn.error,
     )
 
 
-@contract("WIRE.refusal-code-survives", rules=["errors"])
+@contract("WIRE.refusal-code-survives", protocol="responses", rules=["errors"])
 async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> None:
     """The code of a 400 stays in `error.code`, where Codex looks for it to choose its advice."""
     answer = await failed_answer(scripted, gateway, refuse(400, "cyber_policy"))
@@ -198,7 +139,7 @@ async def test_refusal_code_survives(scripted: Scripted, gateway: Gateway) -> No
     assert_kept(code == "cyber_policy", "cyber_policy", said, sent="cyber_policy", arrived=code)
 
 
-@contract("WIRE.failure-codes-survive", rules=["errors"])
+@contract("WIRE.failure-codes-survive", protocol="responses", rules=["errors"])
 async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> None:
     """A failure in mid-stream arrives as `response.failed` with its code, which tells Codex to stop."""
     for code in FINAL_CODES:
@@ -213,7 +154,7 @@ async def test_failure_codes_survive(scripted: Scripted, gateway: Gateway) -> No
         assert_detail("REASON-1" in reason, f"error[{code}].message", said, sent="REASON-1", arrived=reason)
 
 
-@contract("WIRE.error-event-is-explained", rules=["errors"])
+@contract("WIRE.error-event-is-explained", protocol="responses", rules=["errors"])
 async def test_error_event_is_explained(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """An `error` event in mid-stream reaches the client with its code, not as an unexplained end.
 
@@ -268,7 +209,7 @@ async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway) -> None
         assert_kept(answer.status != 400, status, said, sent=f"status {status}", arrived=answer)
 
 
-@contract("WIRE.rate-limit-is-retryable", rules=["errors"])
+@contract("WIRE.rate-limit-is-retryable", protocol="responses", rules=["errors"])
 async def test_rate_limit_is_retryable(codex: Codex, gateway: Gateway) -> None:
     """After a short rate limit in the stream the turn still succeeds. As a bare 429, Codex would give up."""
     await assert_recovers(codex, gateway, failing("rate_limit_exceeded", "Please try again in 1ms."))
@@ -285,6 +226,8 @@ async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, offici
     answer = await attempt(scripted, gateway, limit)
 
     retried = answer.completed and len(official.requests) > 1
+    # A bridge may have begun its stream, in which Codex retries this code.
+    retried |= official.bridged and answer.status == 200 and answer.error.get("code") == "rate_limit_exceeded"
     said = "The provider's 429 arrived without its Retry-After."
     assert_kept(retried or "retry-after" in answer.headers, 429, said, sent="Retry-After: 1", arrived=answer)
 

@@ -100,7 +100,7 @@ async def test_transparency(client: Client, gateway: Gateway, official: Provider
             thought + run_tool(printing=f"TOOL-{number}"),
             say(f"ANSWER-{number} {AWKWARD_TEXT}"),
         )
-        official.will(*map(with_all_trimmings, replies))
+        official.will(*(replies if official.bridged else map(with_all_trimmings, replies)))
         await thread.turn(f"ASK-{number} {AWKWARD_TEXT}", images=[PIXEL])
 
     with premise():

@@ -41,7 +41,7 @@ async def test_request_fields(scenario: Scenario, scripted: Scripted, gateway: G
     )
 
 
-@contract("WIRE.field-values", rules=["requests"])
+@contract("WIRE.field-values", protocol="responses", rules=["requests"])
 async def test_field_values(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Each effort, speed, summary and verbosity that a user can choose arrives, not only the usual ones."""
     for number, fields in enumerate(samples.OTHER_FIELD_VALUES, 1):
@@ -49,7 +49,7 @@ async def test_field_values(scenario: Scenario, scripted: Scripted, gateway: Gat
         await assert_arrives(scenario, thread, thread.request(thread.ask(f"ASK-{number}"), **fields), *fields)
 
 
-@contract("WIRE.schemas-are-exact", rules=["requests"])
+@contract("WIRE.schemas-are-exact", protocol="responses", rules=["requests"])
 async def test_schemas_are_exact(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Schemas arrive with their order, large numbers, empty objects and odd names, which JSON libraries change.
 
@@ -78,7 +78,7 @@ async def test_later_request_fields(
     scenario.assert_intact(*changed, "tools")
 
 
-@contract("WIRE.chosen-model-answers", rules=["requests"])
+@contract("WIRE.chosen-model-answers", protocol="responses", rules=["requests"])
 async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A turn for another model reaches that model or is refused. Otherwise `/model` does nothing, in silence."""
     thread = await scripted.start_thread(via=gateway)
@@ -100,7 +100,7 @@ async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, offici
         )
 
 
-@contract("WIRE.client-metadata", rules=["requests"])
+@contract("WIRE.client-metadata", protocol="responses", rules=["requests"])
 async def test_client_metadata(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """`client_metadata` arrives. It names the thread, and on a socket it stands in for the request's headers.
 
@@ -133,7 +133,7 @@ async def test_tools_as_input_items(scenario: Scenario, scripted: Scripted, gate
     await assert_arrives(scenario, thread, body, "tools", "instructions")
 
 
-@contract("WIRE.input-items", rules=["requests"])
+@contract("WIRE.input-items", protocol="responses", rules=["requests"])
 async def test_input_items(
     scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
@@ -145,7 +145,7 @@ async def test_input_items(
     await assert_arrives(scenario, thread, body, "input", "instructions", "tools", "reasoning.effort")
 
 
-@contract("WIRE.content-parts", rules=["requests"])
+@contract("WIRE.content-parts", protocol="responses", rules=["requests"])
 async def test_content_parts(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Text in any script, images and audio arrive unchanged, or the model answers about what it never saw."""
     thread = await scripted.start_thread(via=gateway)
@@ -153,7 +153,7 @@ async def test_content_parts(scenario: Scenario, scripted: Scripted, gateway: Ga
     await assert_arrives(scenario, thread, thread.request(attached, thread.ask("ASK-1")), "input")
 
 
-@contract("WIRE.uploaded-files", rules=["requests"])
+@contract("WIRE.uploaded-files", protocol="responses", rules=["requests"])
 async def test_uploaded_files(
     scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
@@ -169,7 +169,7 @@ async def test_uploaded_files(
         scenario.assert_intact("input")
 
 
-@contract("WIRE.cache-key-is-stable", rules=["requests"])
+@contract("WIRE.cache-key-is-stable", protocol="responses", rules=["requests"])
 async def test_cache_key_is_stable(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A thread's requests share one `prompt_cache_key`, or every turn is slower and billed in full."""
     thread = await scripted.start_thread(via=gateway)
@@ -208,7 +208,9 @@ async def test_codex_request_intact(
 async def test_zstd_from_codex(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Under a ChatGPT login Codex compresses every request with zstd, and the turn works."""
     official.will(say("ANSWER-1"))
-    thread = await codex.start_thread(via=gateway, login=True)
+    thread = await codex.start_thread(
+        via=gateway, login=True, config={"model_providers.compat.name": "OpenAI"}
+    )
 
     turn = await thread.turn("ASK-1")
 

@@ -42,7 +42,7 @@ async def output_of(scripted: Scripted, gateway: Gateway, items: Sequence[Json])
     return emit(*as_offered(items, samples.ALL_TOOLS, gateway.provider.last_request))
 
 
-@contract("WIRE.output-items", rules=["responses"])
+@contract("WIRE.output-items", protocol="responses", rules=["responses"])
 async def test_output_items(
     scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
@@ -57,7 +57,7 @@ async def test_output_items(
     scenario.assert_intact("output")
 
 
-@contract("WIRE.later-items", rules=["requests", "responses"])
+@contract("WIRE.later-items", protocol="responses", rules=["requests", "responses"])
 async def test_later_items(
     scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
@@ -85,7 +85,7 @@ async def test_later_items(
         await exchange_every_item(3)
 
 
-@contract("WIRE.output-ids-are-valid", rules=["ids"])
+@contract("WIRE.output-ids-are-valid", protocol="responses", rules=["ids"])
 async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> None:
     """Each output item's id has its type's prefix and at most 64 characters, and reasoning has its seal.
 
@@ -112,7 +112,7 @@ async def test_output_ids_are_valid(scripted: Scripted, gateway: Gateway) -> Non
         raise Broken(said, failures=[failure("ids-invalid", fault, place=fault) for fault in faults])
 
 
-@contract("WIRE.deltas-add-up", rules=["responses"])
+@contract("WIRE.deltas-add-up", protocol="responses", rules=["responses"])
 async def test_deltas_add_up(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Text, reasoning summaries and custom tool input arrive as deltas that add up to the whole.
 
@@ -134,7 +134,7 @@ async def test_deltas_add_up(scenario: Scenario, scripted: Scripted, gateway: Ga
     scenario.assert_intact(deltas, "output[reasoning].summary")
 
 
-@contract("WIRE.usage", rules=["usage"])
+@contract("WIRE.usage", protocol="responses", rules=["usage"])
 async def test_usage(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Token counts arrive with their details. Codex decides from them when to compact, and shows them."""
     await relayed(scripted, gateway, say("ANSWER-1").with_response(usage=samples.USAGE))
@@ -142,7 +142,7 @@ async def test_usage(scenario: Scenario, scripted: Scripted, gateway: Gateway) -
     scenario.assert_intact("usage")
 
 
-@contract("WIRE.sparse-usage-is-readable", rules=["usage"])
+@contract("WIRE.sparse-usage-is-readable", protocol="responses", rules=["usage"])
 async def test_sparse_usage_is_readable(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex can read a response whose usage has no details, or is absent.
 
@@ -163,7 +163,7 @@ async def test_sparse_usage_is_readable(codex: Codex, gateway: Gateway, official
     assert_answered(second, "ANSWER-2")
 
 
-@contract("WIRE.unfinished-turn-goes-on", rules=["responses"])
+@contract("WIRE.unfinished-turn-goes-on", protocol="responses", rules=["responses"])
 async def test_unfinished_turn_goes_on(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """`end_turn: false` reaches Codex, which then asks again. Without it the agent stops in mid-task."""
     official.will(say("ANSWER-1").with_response(end_turn=False), say("ANSWER-2"))
@@ -172,7 +172,7 @@ async def test_unfinished_turn_goes_on(codex: Codex, gateway: Gateway, official:
     assert_answered(await thread.turn("ASK-1"), "ANSWER-1", "ANSWER-2")
 
 
-@contract("WIRE.rate-limits-reach-codex", rules=["usage"])
+@contract("WIRE.rate-limits-reach-codex", protocol="responses", rules=["usage"])
 async def test_rate_limits_reach_codex(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """Codex learns how much of the plan is used, so that it can warn before the limit.
 
@@ -195,7 +195,7 @@ async def test_rate_limits_reach_codex(codex: Codex, gateway: Gateway, official:
     expect(told, "lost", "Codex got no rate limits.", place=place, sent="42.5", severity="minor")
 
 
-@contract("WIRE.turn-state-returns", transports=["http"], rules=["responses"])
+@contract("WIRE.turn-state-returns", protocol="responses", transports=["http"], rules=["responses"])
 async def test_turn_state_returns(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """The provider's `x-codex-turn-state` comes back with the turn's next request.
 
@@ -217,7 +217,7 @@ async def test_turn_state_returns(codex: Codex, gateway: Gateway, official: Prov
     expect(returned, "lost", said, place=place, sent="STATE-1", severity="minor")
 
 
-@contract("WIRE.response-headers", transports=["http"], rules=["responses"])
+@contract("WIRE.response-headers", protocol="responses", transports=["http"], rules=["responses"])
 async def test_response_headers(
     scenario: Scenario, scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:
@@ -232,7 +232,7 @@ async def test_response_headers(
         scenario.assert_intact("headers.{openai-model,x-reasoning-included}")
 
 
-@contract("WIRE.metadata-events", rules=["responses"])
+@contract("WIRE.metadata-events", protocol="responses", rules=["responses"])
 async def test_metadata_events(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """`response.metadata` events arrive. They carry the serving model and the turn state inside a stream."""
     await relayed(scripted, gateway, say("ANSWER-1").with_events(samples.METADATA_EVENT))

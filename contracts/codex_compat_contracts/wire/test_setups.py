@@ -87,7 +87,9 @@ async def test_non_latin_checkout(
 
 
 @contract("WIRE.structured-output", rules=["setups"])
-async def test_structured_output(codex: Codex, gateway: Gateway, official: Provider) -> None:
+async def test_structured_output(
+    codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
     """The schema of `codex exec --output-schema` reaches the model, and its answer comes back as written."""
     answer = '{"verdict": "SCHEMA-1"}'
     official.will(say(answer))
@@ -95,6 +97,9 @@ async def test_structured_output(codex: Codex, gateway: Gateway, official: Provi
 
     assert_answered(await thread.turn("ASK-1", schema=SCHEMA), answer)
 
+    if official.bridged:
+        scenario.assert_intact("text.format")
+        return
     sent, body = (
         orjson.dumps(each, option=orjson.OPT_SORT_KEYS) for each in (SCHEMA, official.last_request.body)
     )

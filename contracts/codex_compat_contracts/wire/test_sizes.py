@@ -48,7 +48,7 @@ async def test_large_request(scripted: Scripted, gateway: Gateway, official: Pro
     assert_whole(official, images, "the images of a large request")
 
 
-@contract("WIRE.request-too-large-for-a-frame", transports=["http"], rules=["sizes"])
+@contract("WIRE.request-too-large-for-a-frame", protocol="responses", transports=["http"], rules=["sizes"])
 async def test_request_too_large_for_a_frame(
     scripted: Scripted, gateway: Gateway, official: Provider
 ) -> None:

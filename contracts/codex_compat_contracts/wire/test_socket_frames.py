@@ -12,7 +12,7 @@ async def assert_ponged(gateway: Gateway, moment: str) -> None:
     expect(all(pongs), "lost", said, place="frames[ping]", sent=f"a ping {moment}", arrived="no pong")
 
 
-@contract("WIRE.pings-are-answered", transports=["websocket"], rules=["websocket"])
+@contract("WIRE.pings-are-answered", protocol="responses", transports=["websocket"], rules=["websocket"])
 async def test_pings_are_answered(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """The provider's pings get their pongs, between turns and during one, and do not disturb the answer.
 
@@ -31,7 +31,7 @@ async def test_pings_are_answered(codex: Codex, gateway: Gateway, official: Prov
     assert_answered(await running.finish(), "ANSWER-2 comes after a ping.")
 
 
-@contract("WIRE.closed-socket-recovers", transports=["websocket"], rules=["websocket"])
+@contract("WIRE.closed-socket-recovers", protocol="responses", transports=["websocket"], rules=["websocket"])
 async def test_closed_socket_recovers(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """With whichever code the provider closes a socket on a request, the turn is tried again and succeeds.
 

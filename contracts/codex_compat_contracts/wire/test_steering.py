@@ -49,7 +49,7 @@ async def steered_turn(thread: Thread, scenario: Scenario) -> Gate:
     return gate
 
 
-@contract("WIRE.steering", rules=["steering"])
+@contract("WIRE.steering", protocol="responses", rules=["steering"])
 async def test_steering(client: Client, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
     """A message that is added to a running turn stops the old answer and gets its own, on the same socket.
 
@@ -74,7 +74,7 @@ async def test_steering(client: Client, gateway: Gateway, official: Provider, sc
     )
 
 
-@contract("CL02.steered-thread-follows-switch", rules=["steering"])
+@contract("CL02.steered-thread-follows-switch", protocol="responses", rules=["steering"])
 async def test_steered_thread_follows_switch(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:

@@ -25,6 +25,8 @@ LEGAL_STREAMS = {
     "comment lines": say("ANSWER-1").framed(Framing(comments=True)),
     "a final [DONE]": say("ANSWER-1").framed(Framing(done=True)),
     "an end marked by closing the connection": say("ANSWER-1").framed(Framing(chunked=False)),
+}
+LEGAL_RESPONSES_STREAMS = {
     "an empty output in response.completed": say("ANSWER-1").with_response(output=[]),
     "an event of an unknown type": say("ANSWER-1").with_events({"type": "keepalive"}),
 }
@@ -51,7 +53,7 @@ async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official
     assert_answered(await running.finish(), LONG_ANSWER)
 
 
-@contract("WIRE.reasoning-is-not-buffered", rules=["streams"])
+@contract("WIRE.reasoning-is-not-buffered", protocol="responses", rules=["streams"])
 async def test_reasoning_is_not_buffered(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A reasoning summary reaches the client before the answer begins. It is all that the user sees for minutes."""
     gate = Gate("response.reasoning_summary_text.delta", count=EARLY_DELTAS)
@@ -120,15 +122,15 @@ async def test_large_event(scripted: Scripted, gateway: Gateway, official: Provi
 @contract("WIRE.legal-streams-are-accepted", rules=["streams"])
 async def test_legal_streams_are_accepted(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """Every form of stream that Codex accepts from a provider works through the gateway too."""
-    refused = []
-    for form, reply in LEGAL_STREAMS.items():
+    refused, forms = [], LEGAL_STREAMS | ({} if official.bridged else LEGAL_RESPONSES_STREAMS)
+    for form, reply in forms.items():
         official.clear_script()
         official.will(reply)
         turn = await (await scripted.start_thread(via=gateway)).try_turn("ASK-1")
         if not (turn.completed and turn.answers == ["ANSWER-1"]):
             said = f"A stream with {form} did not arrive as a complete answer."
             refused.append(failure("request-failed", said, place=f"a stream with {form}", arrived=turn.error))
-    if len(refused) == len(LEGAL_STREAMS):
+    if len(refused) == len(forms):
         # The forms are not to blame where nothing works, so the traffic gives these their place.
         with premise():
             raise Broken(refused[0].message, failures=[failure(each.code, each.message) for each in refused])
@@ -136,7 +138,7 @@ async def test_legal_streams_are_accepted(scripted: Scripted, gateway: Gateway, 
         raise Broken("\n".join(each.message for each in refused), failures=refused)
 
 
-@contract("WIRE.completion-is-not-held-back", rules=["streams"])
+@contract("WIRE.completion-is-not-held-back", protocol="responses", rules=["streams"])
 async def test_completion_is_not_held_back(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A turn ends with `response.completed`, even where the provider keeps the stream open after it."""
     official.will(say("ANSWER-1").held(Gate("response.completed")))

@@ -78,7 +78,7 @@ async def test_parallel_tool_calls(scripted: Scripted, gateway: Gateway, officia
     )
 
 
-@contract("WIRE.reasoning-returns-to-issuer", rules=["seals"])
+@contract("WIRE.reasoning-returns-to-issuer", protocol="responses", rules=["seals"])
 async def test_reasoning_returns_to_issuer(
     codex: Codex, gateway: Gateway, official: Provider, snapshot: Snapshot
 ) -> None:
@@ -101,7 +101,7 @@ async def test_reasoning_returns_to_issuer(
     assert official.last_context == snapshot
 
 
-@contract("WIRE.ids-work-without-gateway", rules=["ids"])
+@contract("WIRE.ids-work-without-gateway", protocol="responses", rules=["ids"])
 async def test_ids_work_without_gateway(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """A thread made through the gateway continues straight on the provider.
 

@@ -80,7 +80,7 @@ async def test_unknown_anchor_is_refused(scripted: Scripted, gateway: Gateway) -
     )
 
 
-@contract("WIRE.lost-anchor-recovers", rules=["websocket"])
+@contract("WIRE.lost-anchor-recovers", protocol="responses", rules=["websocket"])
 async def test_lost_anchor_recovers(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """When the provider has forgotten the last response, the next turn still succeeds, with its history once."""
     thread = await codex.start_thread(via=gateway)
@@ -91,7 +91,7 @@ async def test_lost_anchor_recovers(codex: Codex, gateway: Gateway, official: Pr
     await assert_goes_on(thread, official)
 
 
-@contract("WIRE.own-lost-anchor-recovers", transports=["http"], rules=["websocket"])
+@contract("WIRE.own-lost-anchor-recovers", protocol="responses", transports=["http"], rules=["websocket"])
 async def test_own_lost_anchor_recovers(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
     """A client that sent its whole history never fails on a chain that the gateway made.
 
@@ -106,7 +106,7 @@ async def test_own_lost_anchor_recovers(scripted: Scripted, gateway: Gateway, of
     await assert_goes_on(thread, official)
 
 
-@contract("WIRE.dropped-socket-recovers", transports=["websocket"], rules=["websocket"])
+@contract("WIRE.dropped-socket-recovers", protocol="responses", transports=["websocket"], rules=["websocket"])
 async def test_dropped_socket_recovers(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """When the provider drops an idle socket, the next turn succeeds over WebSocket, with its history once."""
     thread = await codex.start_thread(via=gateway)
@@ -117,7 +117,7 @@ async def test_dropped_socket_recovers(codex: Codex, gateway: Gateway, official:
     await assert_goes_on(thread, official)
 
 
-@contract("WIRE.expired-socket-recovers", transports=["websocket"], rules=["websocket"])
+@contract("WIRE.expired-socket-recovers", protocol="responses", transports=["websocket"], rules=["websocket"])
 async def test_expired_socket_recovers(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """When the provider ends a socket at its 60-minute limit, the turn goes on over a new one."""
     thread = await codex.start_thread(via=gateway)

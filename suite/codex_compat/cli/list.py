@@ -31,4 +31,5 @@ def command(target: str | None, selection: str | None, as_json: bool) -> None:
         if feature != (feature := case.contract.partition(".")[0]):
             click.secho(feature, bold=True)
         needs = f"  (needs {', '.join(case.needs)})" if case.needs else ""
+        needs += f"  (protocol: {case.protocol})" * (case.protocol != "any")
         click.echo(f"  {case.contract}{needs}\n      {case.claim}")

@@ -78,6 +78,10 @@ def command(
     profile = load_target(target, variant).profile
     if profile.kind != "gateway" or not profile.subject_isolated:
         raise HarnessError("`live` needs a gateway that it can launch itself, inside the sandbox.")
+    if profile.bridged_provider:
+        raise HarnessError(
+            "`live` works only with providers that speak Responses. Choose a profile without `protocol`."
+        )
     # Refused now, before an earlier run that cost money is cleared.
     caller_secrets(profile)
     find_codex(codex)

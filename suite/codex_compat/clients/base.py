@@ -26,6 +26,8 @@ class Route:
     provider_name: str = "OpenAI"
     # False where a user must sign out of ChatGPT and give Codex `key` instead.
     takes_login: bool = True
+    # How the scripted client compacts. If not, it asks the model for a summary.
+    asks_for_seals: bool = True
 
 
 class Routed(Protocol):

@@ -229,7 +229,7 @@ def _note(turn: Turn, notification: Json) -> None:
             turn.id = params["turn"]["id"]
         case "item/agentMessage/delta":
             turn.streamed += params["delta"]
-        case "item/completed" if params["item"]["type"] == "agentMessage":
+        case "item/completed" if params["item"]["type"] == "agentMessage" and params["item"]["text"]:
             turn.answers.append(params["item"]["text"])
         case "item/completed" if params["item"]["type"] == "contextCompaction":
             turn.compactions += 1

@@ -30,6 +30,7 @@ SHELL_TOOL = {
     },
 }
 INSTRUCTIONS = "You are a coding agent in a test."
+SUMMARY_REQUEST = "Write a summary from which another model can carry on."
 MAX_TOOL_ROUNDS = 20
 
 
@@ -222,9 +223,8 @@ class ScriptedThread(Thread):
         for _ in range(MAX_TOOL_ROUNDS):
             answer = await self._continue(turn, self.history)
             self.history += map(_as_replayed, answer.items)
-            turn.answers += (
-                text_of(item.get("content")) for item in answer.items if item.get("type") == "message"
-            )
+            messages = (item for item in answer.items if item.get("type") == "message")
+            turn.answers += filter(None, (text_of(item.get("content")) for item in messages))
             calls = [item for item in answer.items if item.get("type") == "function_call"]
             self.history += map(self._run_tool, calls)
             added, self._steering = self._steering, []
@@ -234,6 +234,19 @@ class ScriptedThread(Thread):
         _conclude(turn, answer)
 
     async def _run_compaction(self, turn: Turn) -> None:
+        await (self._seal(turn) if self._client.route(self.via).asks_for_seals else self._summarise(turn))
+
+    async def _summarise(self, turn: Turn) -> None:
+        """Like Codex, offer no tools but keep their options, and keep the user's messages."""
+        answer = await self._continue(turn, [*self.history, message("user", SUMMARY_REQUEST)], tools=[])
+        if answer.completed:
+            summary = "".join(text_of(item.get("content")) for item in answer.items if "role" in item)
+            self.history = [item for item in self.history if item.get("role") == "user"]
+            self.history.append(message("user", f"What happened so far: {summary}"))
+            self._anchor, turn.compactions = None, 1
+        _conclude(turn, answer)
+
+    async def _seal(self, turn: Turn) -> None:
         answer = await self._continue(turn, [*self.history, {"type": "compaction_trigger"}])
         seals = [item for item in answer.items if item.get("type") == "compaction"]
         turn.compactions = len(seals)
@@ -250,13 +263,13 @@ class ScriptedThread(Thread):
         anchor, known = self._anchor or ("", [])
         # Codex takes an empty response id to mean that it cannot chain.
         if anchor and items[: len(known)] == known and self._chain_model == body["model"]:
-            body = self.request(*items[len(known) :], previous_response_id=anchor)
+            body = self.request(*items[len(known) :], previous_response_id=anchor, **fields)
         answer = await self._attempt(turn, body)
         lost = not answer.events or answer.error.get("code") == "previous_response_not_found"
         if reused and lost and not self._steering:
             turn.retries += 1
             await self.disconnect()
-            answer = await self._attempt(turn, self.request(*items))
+            answer = await self._attempt(turn, self.request(*items, **fields))
         interrupted = object_in(answer.response, "incomplete_details").get("reason") == "interrupted"
         if (answer.completed or interrupted) and self._socket:
             self._anchor = (answer.response.get("id", ""), [*items, *map(_as_replayed, answer.items)])

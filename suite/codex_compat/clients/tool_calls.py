@@ -12,6 +12,9 @@ from codex_compat.clients.codex_setup import MCP_SERVER
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import CallTool, Decide, Reply, RunTool, call_tool, run_tool, say
 
+# A bridge may rename the tool, but not its parameters.
+_SPAWNING = re.compile("task_name|fork_context")
+
 
 def call_mcp(tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
     """Call a tool that the thread got from `start_thread(mcp=...)`."""
@@ -76,7 +79,7 @@ def wait_for_agent() -> Reply:
 
     def unreported(exchange: Exchange) -> bool:
         context = exchange.context
-        spawned = sum("spawn_agent" in entry.tool for entry in context.of_kind("tool call"))
+        spawned = sum(_SPAWNING.search(entry.text) is not None for entry in context.of_kind("tool call"))
         reports = (
             re.match("Message Type: FINAL_ANSWER|<subagent_n", entry.text) for entry in context.entries
         )
@@ -87,14 +90,14 @@ def wait_for_agent() -> Reply:
 
 def _names_agents(exchange: Exchange) -> bool:
     """A model that Codex does not know gets older tools, in which an agent has an id instead."""
-    return not any("multi_agent_v1" in tool.namespace + tool.name for tool in exchange.context.tools)
+    return not any("multi_agent_v1" in tool.namespace + tool.name for tool in exchange.known_tools)
 
 
 def _showing_image(name: str, arguments: Mapping[str, Any], namespace: str = "") -> Reply:
     """In code mode an image reaches the model only if the script passes it on."""
 
     def call(exchange: Exchange) -> CallTool:
-        if any(tool.name.endswith(name) for tool in exchange.context.tools):
+        if any(tool.name.endswith(name) for tool in exchange.known_tools):
             return CallTool(name, arguments, namespace)
         function = "__".join(filter(None, (namespace, name)))
         return CallTool("exec", f"image(await tools.{function}({orjson.dumps(arguments).decode()}));")

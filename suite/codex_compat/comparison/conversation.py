@@ -58,7 +58,7 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
         )
         sent, arrived = sent[len(sent) - new_sent :], arrived[len(arrived) - new_arrived :]
     elif restores(pair, exchange, issued):
-        yield from _restored_history(pair, exchange, issued)
+        yield from restored_history(pair, exchange, issued)
         sent = sent[max(index for index, item in enumerate(sent) if is_compaction(item)) + 1 :]
         arrived = _from_first_partner(sent, arrived)
     if sent != arrived:
@@ -101,7 +101,7 @@ def _unwrapped(value: Json, exchange: Exchange, issued: Issued) -> Json:
     return plain
 
 
-def _restored_history(pair: Pair, exchange: Exchange, issued: Issued) -> Iterator[Crossing]:
+def restored_history(pair: Pair, exchange: Exchange, issued: Issued) -> Iterator[Crossing]:
     """It may come in any form, so it is known by its markers."""
     last = max(index for index, item in enumerate(pair.items) if is_compaction(item))
     markers = issued.markers_of(pair.items[: last + 1])

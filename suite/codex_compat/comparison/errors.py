@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.pairs import Pair
-from codex_compat.recording.events import Answered, object_in
+from codex_compat.recording.calls import Call
+from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat.surface.table import KnownError, known_errors
 from codex_compat_upstream.journal import Exchange
@@ -72,9 +73,7 @@ class Reading:
 
 def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     """For a call that did not complete. The provider's own rules refuse the gateway, not the client."""
-    call = pair.call
-    if exchange.purpose == "turn" and exchange.outcome == "completed" and call.status >= 400:
-        yield Crossing("status", str(exchange.status), str(call.status))
+    yield from status_of_answer(pair, exchange)
     if not (exchange.rejection and exchange.rejection.rule == "scripted"):
         return
     sent = Reading.of(
@@ -82,7 +81,7 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     )
     if not sent or (sent.status in _GATEWAYS_OWN and not sent.known):
         return
-    arrived = Reading.of(call.status, call.answer_headers, call.events, _body(call))
+    arrived = reading_of(pair.call)
     place = f"error[{sent.name}]"
     if arrived is None:
         # With no word at all Codex retries, and the client may have left.
@@ -97,6 +96,12 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
             yield Crossing(f"{place}.{key}", sent.error.get(key), arrived.error.get(key))
 
 
-def _body(call: Answered) -> Json:
+def status_of_answer(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
+    if exchange.purpose == "turn" and exchange.outcome == "completed" and pair.call.status >= 400:
+        yield Crossing("status", str(exchange.status), str(pair.call.status))
+
+
+def reading_of(call: Call) -> Reading | None:
     """Codex shows a 400's body as it is, whatever its form."""
-    return call.json if object_in(call.json, "error") else {"message": call.text}
+    body = call.json if object_in(call.json, "error") else {"message": call.text}
+    return Reading.of(call.status, call.answer_headers, call.events, body)

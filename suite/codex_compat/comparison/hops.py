@@ -5,6 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from codex_compat.comparison import answers, continuity, errors, heads, requests
+from codex_compat.comparison.bridged import answers as bridged_answers
+from codex_compat.comparison.bridged import errors as bridged_errors
+from codex_compat.comparison.bridged import requests as bridged_requests
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.issued import Issued
 from codex_compat.comparison.judging import Difference, Judge
@@ -73,13 +76,14 @@ class Hops:
     def _legs(self) -> list[tuple[Judge, list[Crossing]]]:
         """Each request and each answer, with whatever it carried."""
         issued = Issued([*self.exchanges, *self.direct], knows_history=not self.setup.history_edited)
-        last_turns, legs, compacted_at = dict[str, Pair](), [], 0.0
+        last_turns, compacted_at = dict[str, Pair](), 0.0
+        legs: list[tuple[Judge, list[Crossing]]] = []
         for pair in self.pairs:
-            if any(exchange.protocol != "responses" for exchange in pair.attempts):
-                continue
             subscription = any(exchange.provider in self.setup.subscriptions for exchange in pair.attempts)
             there, back = (Judge(pair.call.transport, way, subscription) for way in (True, False))
-            if not pair.call.asks_model:
+            if any(exchange.protocol != "responses" for exchange in pair.attempts):
+                legs += self._bridged_legs(pair, there, back, issued)
+            elif not pair.call.asks_model:
                 legs += [(there, list(self._side_request(pair, issued))), (back, list(_side_answer(pair)))]
             elif pair.attempts:
                 legs += [
@@ -96,6 +100,18 @@ class Hops:
                     last_turns[pair.thread] = pair
             issued.learn(pair)
         return legs
+
+    def _bridged_legs(
+        self, pair: Pair, there: Judge, back: Judge, issued: Issued
+    ) -> Iterator[tuple[Judge, list[Crossing]]]:
+        if not pair.call.asks_model:
+            return
+        last = pair.attempts[-1]
+        for each in _compared_attempts(pair):
+            if each.protocol != "responses":
+                yield there, list(bridged_requests.crossings(pair, each, issued, self.pairs))
+        if last.protocol != "responses":
+            yield back, list((bridged_answers if pair.answered else bridged_errors).crossings(pair, last))
 
     def _request(self, pair: Pair, exchange: Exchange, issued: Issued) -> Iterator[Crossing]:
         yield from heads.query(pair, exchange)

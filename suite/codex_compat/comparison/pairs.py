@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from urllib.parse import urlsplit
 
 from codex_compat.comparison.alignment import gist
 from codex_compat.comparison.items import as_input, objects
+from codex_compat.comparison.text import words
 from codex_compat.recording.calls import Call
 from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
@@ -118,7 +120,7 @@ def _could_serve(exchange: Exchange, pair: Pair) -> bool:
         # A request that was refused for its size was never read.
         return exchange.rejection is not None and exchange.rejection.status == 413
     if exchange.purpose == "summary":
-        return _last_said(exchange.items) == _last_said(pair.items)
+        return _ends_alike(exchange, pair)
     if exchange.purpose == "compaction" and call.asks_for_turn:
         return False
     # A call that never got a byte seems to wait for ever.
@@ -127,9 +129,27 @@ def _could_serve(exchange: Exchange, pair: Pair) -> bool:
 
 def _likeness(exchange: Exchange, pair: Pair) -> tuple[bool, int, bool, float]:
     """The last item comes first, since restored history can look like any earlier request."""
-    ends_alike = _last_said(exchange.items) == _last_said(pair.items)
-    apart = len(pair.markers.symmetric_difference(spoken_markers(exchange.items)))
-    return ends_alike, -apart, pair.thread == exchange.thread, pair.call.at
+    bridged = exchange.protocol != "responses"
+    seen = exchange.context.summary().split() if bridged else spoken_markers(exchange.items)
+    apart = len(pair.markers.symmetric_difference(seen))
+    return _ends_alike(exchange, pair), -apart, pair.thread == exchange.thread, pair.call.at
+
+
+def _ends_alike(exchange: Exchange, pair: Pair) -> bool:
+    if exchange.protocol == "responses":
+        return _last_said(exchange.items) == _last_said(pair.items)
+    if not pair.call.asks_for_turn:
+        return exchange.purpose == "summary"
+    last = next((item for item in reversed(pair.items) if item.get("role") not in INSTRUCTING_ROLES), {})
+    return is_asked(exchange, text_of(last.get("content", last.get("output"))))
+
+
+def is_asked(exchange: Exchange, text: str) -> bool:
+    """Whether it follows the model's last answer, where a bridge may merge and split messages."""
+    tail = takewhile(
+        lambda entry: entry.kind not in ("assistant", "tool call"), reversed(exchange.context.entries)
+    )
+    return words(text) in words("".join(reversed([entry.text for entry in tail])))
 
 
 def _last_said(items: Sequence[Json]) -> bytes:

@@ -16,7 +16,7 @@ from codex_compat_upstream.journal import Exchange
 
 _COMPARED_BY_MEANING = ("model", "input", "instructions", "tools", "include", "client_metadata")
 # Less than this can be a phrase that a gateway's own instructions share.
-_SHORTEST_REPEAT = 24
+SHORTEST_REPEAT = 24
 
 
 def forms_of(pair: Pair, exchange: Exchange) -> ToolForms:
@@ -72,7 +72,9 @@ def _fields(pair: Pair, exchange: Exchange, *, with_effort: bool) -> Iterator[Cr
     sent, arrived = pair.call.body, exchange.body
     yield Crossing("", plain(sent), plain(arrived))
     if with_effort:
-        yield Crossing("reasoning.effort", _effort(sent, pair.items), _effort(arrived, exchange.items))
+        yield Crossing(
+            "reasoning.effort", effort_in_force(sent, pair.items), effort_in_force(arrived, exchange.items)
+        )
     included: list[list[object]] = [
         side["include"] if isinstance(side.get("include"), list) else [] for side in (sent, arrived)
     ]
@@ -86,8 +88,8 @@ def _fields(pair: Pair, exchange: Exchange, *, with_effort: bool) -> Iterator[Cr
         )
 
 
-def _effort(body: Json, items: Sequence[Json]) -> object:
-    """The effort in force: that of the last configuration update, or else the request's."""
+def effort_in_force(body: Json, items: Sequence[Json]) -> object:
+    """That of the last configuration update, or else the request's."""
     holders = [body, *(item for item in items if item.get("type") == "configuration_update")]
     return object_in(holders[-1], "reasoning").get("effort")
 
@@ -130,7 +132,7 @@ def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator
                 "moved" if arrived.count(text) >= all_sent.count(text) else "lost",
             )
         else:
-            repeated = len(text) >= _SHORTEST_REPEAT and arrived.count(text) > all_sent.count(text)
+            repeated = len(text) >= SHORTEST_REPEAT and arrived.count(text) > all_sent.count(text)
             yield Crossing("instructions", text, text, "repeated" if repeated else None)
     if not restored and all(text in arrived for text in sent) and (own := _rest(arrived, sent)):
         yield Crossing("instructions", None, own)

@@ -34,3 +34,7 @@ def _made_of(parted: str, whole: str) -> bool:
             return False
         position += len(piece)
     return not whole[position:].strip("\n")
+
+
+def words(text: str) -> str:
+    return "".join(text.split())

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from codex_compat.profiles.model import Profile
 from codex_compat.recording.calls import Call
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.provider import PROTOCOLS
 
 _BY_OUTPUT = {
     "read-only file system": (
@@ -24,6 +25,26 @@ def on_start(profile: Profile, message: str) -> str:
     return next((advice for sign, advice in _BY_OUTPUT.items() if sign in message.lower()), "")
 
 
+def _on_unknown_route(exchange: Exchange) -> str:
+    turns = {
+        name: path
+        for name, each in PROTOCOLS.items()
+        for (method, path), purpose in each.routes.items()
+        if (method, purpose) == ("POST", "turn")
+    }
+    spoken = next((name for name, path in turns.items() if exchange.path.endswith(path)), exchange.protocol)
+    advice = [f"The gateway asked the provider for {exchange.path}."]
+    if spoken != exchange.protocol:
+        where = "at the top of the profile" if exchange.provider == "official" else "in [providers.relay]"
+        advice.append(f'Write protocol = "{spoken}" {where}.')
+    if spoken == exchange.protocol or exchange.path != f"/v1{turns[spoken]}":
+        advice.append(
+            f"Only {turns[spoken]} is to be appended to ${{provider.url}}; "
+            "${provider.origin} is the same without its path."
+        )
+    return " ".join(advice)
+
+
 def on_turn(provider: str, calls: Sequence[Call], exchanges: Sequence[Exchange]) -> str:
     """`provider` is the one that the turn was meant for."""
     asked = [exchange for exchange in exchanges if exchange.method == "POST" or exchange.asks_model]
@@ -40,10 +61,7 @@ def on_turn(provider: str, calls: Sequence[Call], exchanges: Sequence[Exchange])
             'or set auth = "passthrough" if it forwards the client\'s.'
         )
     if refusals and refusals[-1].status == 404:
-        return (
-            f"The gateway asked the provider for {asked[-1].path}. Only /responses is to be appended to "
-            "${provider.url}; ${provider.origin} is the same without its path."
-        )
+        return _on_unknown_route(asked[-1])
     if asked:
         return "The provider was reached, so the profile is right. `verify` shows what the gateway changed."
     if statuses & {401, 403}:

@@ -65,8 +65,9 @@ class Checkup:
         if not is_identified(build):
             unknown = "It is unidentified, so `merge` and `record` cannot add up passes across runs."
             self._found("note", "build", unknown, HOW_TO_IDENTIFY)
+        works = "starts" if environment.profile.bridged_provider == "official" else "takes a turn"
         if not await self._check(
-            environment, "Codex", probes.codex_alone, f"{environment.codex_version} takes a turn"
+            environment, "Codex", probes.codex_alone, f"{environment.codex_version} {works}"
         ):
             return None
         if environment.profile.kind == "host":

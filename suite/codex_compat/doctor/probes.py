@@ -17,7 +17,10 @@ async def _answered(thread: Thread, provider: Provider) -> None:
 
 async def codex_alone(scenario: Scenario) -> None:
     official = scenario.official
-    await _answered(await scenario.codex.start_thread(via=official), official)
+    thread = await scenario.codex.start_thread(via=official)
+    # Codex can talk to no other protocol by itself.
+    if not official.bridged:
+        await _answered(thread, official)
 
 
 async def turn(scenario: Scenario) -> None:

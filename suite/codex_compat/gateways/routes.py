@@ -1,6 +1,7 @@
 """How a client reaches a gateway."""
 
 from codex_compat.clients.base import Route
+from codex_compat.profiles.model import REMOTE_COMPACTION_NAMES
 from codex_compat.subjects.subject import Subject
 
 
@@ -13,6 +14,8 @@ def route_of(subject: Subject) -> Route:
         key=subject.look_up("client_key"),
         model=subject.look_up("model"),
         headers=tuple((name, subject.fill(value)) for name, value in headers.items()),
-        provider_name=profile.codex_provider_name,
+        provider_name=profile.name_in_codex,
+        asks_for_seals=profile.bridged_provider != "official"
+        or profile.name_in_codex in REMOTE_COMPACTION_NAMES,
         takes_login=profile.auth == "gateway" or subject.current.name == "official",
     )

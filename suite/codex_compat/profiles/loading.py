@@ -17,12 +17,20 @@ from codex_compat.profiles import placeholders
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.gateway_keys import STEP_INPUTS
 from codex_compat.profiles.model import PROVIDER_NAMES, Profile, Target
+from codex_compat.profiles.protocols import check_protocols
 from codex_compat.profiles.steps import BaseStep, Restart, Rpc, Run, Set, Signal, Wait, Write
 
 BUILT_IN_FOLDER = Path(__file__).parent.parent / "targets"
 MAX_PROFILE_BYTES = 2**20
 MAX_NESTING = 32
-_OFTEN_ADDED_LAST = ("capabilities", "client_key", "start_seconds", "deadline_seconds", "version_command")
+_OFTEN_ADDED_LAST = (
+    "protocol",
+    "capabilities",
+    "client_key",
+    "start_seconds",
+    "deadline_seconds",
+    "version_command",
+)
 
 
 def built_in_targets() -> list[str]:
@@ -69,6 +77,7 @@ def parse_profile(raw: bytes, variant: str | None = None) -> Profile:
         profile = _convert(_overlay(table, profile.variants[variant]))
     profile = msgspec.structs.replace(profile, variants={}, parallel=profile.parallel and not profile.attach)
     _check_keys(profile)
+    check_protocols(profile)
     _check_launch(profile)
     profile.check_gateway_keys()
     _check_steps(profile)

@@ -11,8 +11,11 @@ from codex_compat.profiles.steps import Step
 from codex_compat_upstream import DEFAULT_MODEL
 
 PROVIDER_NAMES = ("official", "relay")
+# Codex compacts remotely only under these provider names. Under any other it asks the model for a summary.
+REMOTE_COMPACTION_NAMES = ("OpenAI", "Azure")
 
 Seconds = Annotated[float, Meta(gt=0, le=3600)]
+Protocol = Literal["responses", "chat", "anthropic"]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 
 
@@ -30,7 +33,8 @@ class Install(Section, frozen=True, kw_only=True):
 class ProviderOptions(Section, frozen=True, kw_only=True):
     """How one synthetic provider presents itself, and what a client asks for while it is current."""
 
-    dialect: Literal["api", "chatgpt"] = "api"
+    protocol: Protocol | None = None
+    dialect: str | None = None
     tls: bool = False
     # Host names that lead to this provider's port 443 inside the sandbox.
     hosts: list[Annotated[str, Meta(pattern=r"^[A-Za-z0-9.-]+$")]] = []
@@ -105,8 +109,13 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     client_key: str | None = None
     auth: Literal["gateway", "passthrough"] = "gateway"
     headers: dict[str, str] = {}
-    # Codex compacts remotely only under the name "OpenAI" or "Azure".
-    codex_provider_name: str = "OpenAI"
+    # By default "OpenAI", or "Gateway" where the official provider has another protocol than Responses.
+    codex_provider_name: str | None = None
+    # What both providers speak, unless their own tables say otherwise.
+    protocol: Protocol = "responses"
+    dialect: str | None = None
+    # Forms of a stream that the protocol does not allow, and that the gateway is to read all the same.
+    stream_quirks: list[str] = []
     providers: Providers = field(default_factory=Providers)
 
     ready: list[Step] = []
@@ -138,6 +147,28 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     def provider_options(self, name: str) -> ProviderOptions:
         options: ProviderOptions = getattr(self.providers, name)
         return options
+
+    def protocol_of(self, name: str) -> Protocol:
+        return self.provider_options(name).protocol or self.protocol
+
+    def dialect_of(self, name: str) -> str | None:
+        """None for the protocol's default."""
+        shared = self.dialect if self.protocol_of(name) == self.protocol else None
+        return self.provider_options(name).dialect or shared
+
+    @property
+    def bridged_provider(self) -> str | None:
+        """The first provider for which the gateway must translate."""
+        return next((name for name in PROVIDER_NAMES if self.protocol_of(name) != "responses"), None)
+
+    @property
+    def name_in_codex(self) -> str:
+        """A bridge owes no remote compaction unless it declares one."""
+        return self.codex_provider_name or ("Gateway" if self.bridged_provider == "official" else "OpenAI")
+
+    @property
+    def declares_remote_compaction(self) -> bool:
+        return self.codex_provider_name in REMOTE_COMPACTION_NAMES or self.claims("compact-endpoint")
 
 
 class Target(Struct, frozen=True):

@@ -11,7 +11,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.profiles.model import PROVIDER_NAMES
 
 ROLES = ("provider", "previous", *PROVIDER_NAMES)
-PROVIDER_FIELDS = ("name", "url", "origin", "path", "port", "key")
+PROVIDER_FIELDS = ("name", "url", "origin", "path", "port", "key", "protocol")
 # Under the capability `accounts` a provider has three keys.
 POOL_FIELDS = ("keys", "key1", "key2", "key3")
 BUILT_IN = (

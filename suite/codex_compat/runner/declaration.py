@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 import pytest
 
 from codex_compat.errors import HarnessError
+from codex_compat.profiles.protocols import NEEDS, ProtocolNeed
 from codex_compat.results.model import ClientKind, Transport
 from codex_compat.scenario.case import Case
 
@@ -58,13 +59,14 @@ def contract(
     transports: Sequence[Transport] | None = BOTH_TRANSPORTS,
     rules: Sequence[str] = (),
     reaches_provider: bool = True,
+    protocol: ProtocolNeed = "any",
 ) -> Callable[[Story], Story]:
     """Declare a contract. The first paragraph of the function's docstring is its claim.
 
     Its fixtures choose the client: `codex`, `scripted`, or `client` for a case with each.
     `needs` are capabilities. `transports=None` is for a contract in which the transport plays no part.
     `rules` name what it checks in a specification. A story in which the subject sends a provider nothing is an
-    error, unless `reaches_provider` is false.
+    error, unless `reaches_provider` is false. `protocol` is what the claim needs of the providers' protocols.
     """
     if not isinstance(contract_id, str):
         raise HarnessError('@contract needs an id, as in @contract("FEATURE.some-claim").')
@@ -77,12 +79,15 @@ def contract(
             raise HarnessError(f"{contract_id} is put on two functions. Give each contract its own id.")
         declaration.applied = True
         _check(contract_id, story, needs, transports)
+        if protocol not in NEEDS:
+            raise HarnessError(f"{contract_id}: `protocol` is one of {', '.join(NEEDS)}.")
         signature = inspect.signature(story)
         cases = [
             replace(
                 case,
                 rules=tuple(rules),
                 reaches_provider=reaches_provider,
+                protocol=protocol,
                 waits="silence" in signature.parameters,
             )
             for case in _cases(contract_id, story, needs, transports)

@@ -37,6 +37,8 @@ def fit_to_target(config: pytest.Config, items: list[pytest.Item]) -> None:
             item.add_marker(
                 pytest.mark.skip(f"It is for a {case.subject_kind}, and the target is a {profile.kind}.")
             )
+        elif case and not case.fits_protocols(profile):
+            item.add_marker(pytest.mark.skip("It does not apply to the protocols of the target's providers."))
         elif case and (unsupported := verdicts.unsupported(case, profile)):
             item.add_marker(pytest.mark.skip(f"unsupported: {unsupported.message}"))
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from codex_compat.profiles.model import Profile
+from codex_compat.profiles.protocols import IMPLIED, NEEDS, ProtocolNeed
 from codex_compat.results.model import ClientKind, Result, Transport, Verdict, case_label
 
 
@@ -21,6 +22,7 @@ class Case:
     reaches_provider: bool = True
     # It waits out a silence, side by side with the other cases that do.
     waits: bool = False
+    protocol: ProtocolNeed = "any"
 
     @property
     def label(self) -> str:
@@ -30,6 +32,11 @@ class Case:
     def key(self) -> str:
         """The label as one word, for `-k` and for pytest's ids."""
         return ":".join(filter(None, (self.contract, self.client, self.transport)))
+
+    def fits_protocols(self, profile: Profile) -> bool:
+        """If not, it is no case of this subject's, and stands in no report."""
+        implied = (IMPLIED[need] for need in self.needs if need in IMPLIED)
+        return all(NEEDS[need](profile) for need in (self.protocol, *implied))
 
     def unclaimed(self, profile: Profile) -> list[str]:
         return [need for need in self.needs if not profile.claims(need)]

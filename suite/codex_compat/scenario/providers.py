@@ -91,7 +91,10 @@ async def serve_providers(
 
 def _provider(profile: Profile, name: str) -> Provider:
     provider = Provider(
-        name, f"sk-synthetic-{name}-7c1e5a90d2b4", dialect=profile.provider_options(name).dialect
+        name,
+        f"sk-synthetic-{name}-7c1e5a90d2b4",
+        protocol=profile.protocol_of(name),
+        dialect=profile.dialect_of(name),
     )
     for number in range(2, POOL_SIZE + 1) if profile.claims("accounts") else ():
         provider.add_account(f"sk-synthetic-{name}{number}-7c1e5a90d2b4").sealer = provider.sealer

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
+from codex_compat.comparison.pairs import is_asked
 from codex_compat.recording.calls import Call
 from codex_compat.recording.events import object_in
 from codex_compat_upstream.journal import Exchange
@@ -21,11 +22,15 @@ def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
     for call in reversed(calls):
         given = read_context({}, objects_in(call.body.get("input")), exchange.sealer).entries
         asked = [entry.text for entry in given if entry.kind in ("user", "tool result")]
-        if call.asks_model and said and asked and asked[-1].split() == said[-1].split():
+        if call.asks_model and said and asked and _ends_with(exchange, said[-1], asked[-1]):
             exchange.thread = thread_of(call)
             kind = call.headers.get("x-openai-subagent", "")
             exchange.child = "sub-agent" if kind == "collab_spawn" else kind
             return
+
+
+def _ends_with(exchange: Exchange, said: str, asked: str) -> bool:
+    return said.split() == asked.split() if exchange.protocol == "responses" else is_asked(exchange, asked)
 
 
 def of_threads(

@@ -91,6 +91,8 @@ class Subject:
             chosen = {"provider": provider, "previous": self.previous, **self.providers}[role]
             if field == "port":
                 return urlsplit(chosen.origin).port
+            if field == "protocol":
+                return chosen.protocol.name
             if field in placeholders.PROVIDER_FIELDS:
                 return getattr(chosen, field)
             name = f"{chosen.name}.{field}"

@@ -19,6 +19,7 @@ from codex_compat.errors import HarnessError
 from codex_compat.packages import CONTRACTS_PACKAGE, package_folder
 from codex_compat.profiles.capabilities import CAPABILITIES
 from codex_compat.profiles.loading import load_target
+from codex_compat.profiles.model import PROVIDER_NAMES, Profile
 from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.reporting.baseline import Baseline
 from codex_compat.results.model import Isolation, Report, Result
@@ -67,8 +68,12 @@ class Run:
         own_folders = own_files.own_folders(self._target)
         self._contracts = discovery.discover(*own_folders)
         self._digest = contracts_digest(own_folders)
-        found, kind = self._contracts.cases.items(), self._target.profile.kind
-        self._cases = {node: case for node, case in found if case.subject_kind == kind}
+        found, profile = self._contracts.cases.items(), self._target.profile
+        self._cases = {
+            node: case
+            for node, case in found
+            if case.subject_kind == profile.kind and case.fits_protocols(profile)
+        }
         self._refuse_misspelt_needs()
         idle = check_words(plan.selection, [case.key for _, case in found])
         # What the user should know about the choice of cases.
@@ -135,7 +140,7 @@ class Run:
         plan, profile = self._plan, self._target.profile
         wanted = matcher(plan.selection, [case.key for case in self._cases.values()])
         if not any(wanted(case.key) for case in self._cases.values()):
-            raise HarnessError(f"-k '{plan.selection}' matches no case for a {profile.kind}.")
+            raise HarnessError(f"-k '{plan.selection}' matches no case for {_kind_of(profile)}.")
         shard, shards = parse_shard(plan.shard)
         chosen = [
             node for node, case in self._cases.items() if wanted(case.key) and not case.unclaimed(profile)
@@ -159,6 +164,8 @@ class Run:
         built_in, contracts = package_folder(CONTRACTS_PACKAGE), self._contracts
         others = {
             f"{case.contract} is for a {case.subject_kind}, so it is left out."
+            if case.subject_kind != self._target.profile.kind
+            else f"{case.contract} does not apply to {_kind_of(self._target.profile)}, so it is left out."
             for node, case in contracts.cases.items()
             if node not in self._cases and not contracts.files[node].is_relative_to(built_in)
         }
@@ -214,6 +221,11 @@ class Run:
                 result = verdicts.with_note(result, "not established", noted)
             results.append(self._accepted(node, result, complete=complete))
         return (*results, *(self._baseline.orphans(results) if self._baseline else ()))
+
+
+def _kind_of(profile: Profile) -> str:
+    spoken = " and ".join(dict.fromkeys(map(profile.protocol_of, PROVIDER_NAMES)))
+    return "a host" if profile.kind == "host" else f"a gateway with the protocol {spoken}"
 
 
 def contracts_digest(own_folders: Sequence[Path]) -> str:

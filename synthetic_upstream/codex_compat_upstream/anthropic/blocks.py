@@ -10,7 +10,8 @@ from codex_compat_upstream.conversation import ContextItem, Kind
 from codex_compat_upstream.reading import count_parts, object_in, objects_in, text_of
 from codex_compat_upstream.replies import Json
 from codex_compat_upstream.seals import Sealer
-from codex_compat_upstream.tools import Tool, transcript_name
+from codex_compat_upstream.stateless import call_entry
+from codex_compat_upstream.tools import Tool
 
 # Each type of thinking block, with the field that holds its seal.
 SEALED = {"thinking": "signature", "redacted_thinking": "data"}
@@ -77,11 +78,8 @@ def entries(message: Json, sealer: Sealer, dropped: Container[str]) -> list[Cont
         if kind == "text":
             found.append(ContextItem(speaker, text_of(block.get("text"))))
         elif kind == "tool_use":
-            given, name = (
-                orjson.dumps(block.get("input")).decode(),
-                transcript_name(text_of(block.get("name"))),
-            )
-            found.append(ContextItem("tool call", given, text_of(block.get("id")), name))
+            given = orjson.dumps(block.get("input")).decode()
+            found.append(call_entry(text_of(block.get("name")), given, text_of(block.get("id"))))
         elif kind == "tool_result":
             content, call_id = block.get("content"), text_of(block.get("tool_use_id"))
             found.append(

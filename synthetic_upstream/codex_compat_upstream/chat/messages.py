@@ -6,7 +6,8 @@ from codex_compat_upstream.conversation import ContextItem
 from codex_compat_upstream.reading import count_parts, object_in, objects_in, text_of
 from codex_compat_upstream.replies import Json
 from codex_compat_upstream.seals import Sealer
-from codex_compat_upstream.tools import Tool, transcript_name
+from codex_compat_upstream.stateless import call_entry
+from codex_compat_upstream.tools import Tool
 
 # For each type of tool, the field of a call that holds its input.
 INPUT_FIELDS = {"function": "arguments", "custom": "input"}
@@ -52,7 +53,8 @@ def entries(messages: list[Json], sealer: Sealer) -> Iterator[ContextItem]:
 
 
 def _assistants(message: Json, text: str, sealer: Sealer) -> Iterator[ContextItem]:
-    if thought := text_of(message.get("reasoning_content") or message.get("reasoning")):
+    thoughts = (text_of(message.get(field)) for field in ("reasoning_content", "reasoning"))
+    if thought := max(thoughts, key=len):
         yield ContextItem("reasoning", thought)
     if text:
         yield ContextItem("assistant", text)
@@ -61,6 +63,4 @@ def _assistants(message: Json, text: str, sealer: Sealer) -> Iterator[ContextIte
             yield ContextItem("reasoning", opened.text)
         inner = named_part(call)
         given = text_of(inner.get(INPUT_FIELDS[kind_of(call)]))
-        yield ContextItem(
-            "tool call", given, text_of(call.get("id")), transcript_name(text_of(inner.get("name")))
-        )
+        yield call_entry(text_of(inner.get("name")), given, text_of(call.get("id")))

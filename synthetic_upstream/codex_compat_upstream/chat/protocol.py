@@ -46,8 +46,20 @@ class Chat(Stateless):
     def tools(self, exchange: Exchange) -> list[Tool]:
         return list(messages.offered_tools(exchange.body))
 
+    @property
+    def shows_thoughts(self) -> bool:
+        return self._vendor.reasoning != "never"
+
+    @property
+    def takes_effort(self) -> bool:
+        return self.dialect in ("base", "openai", "gemini")
+
+    @property
+    def may_be_text_only(self) -> bool:
+        return self.dialect not in ("openai", "gemini")
+
     def thinks(self, exchange: Exchange) -> bool:
-        return self._vendor.reasoning != "never" and not thinking_is_off(exchange.body)
+        return self.shows_thoughts and not thinking_is_off(exchange.body)
 
     def new_response_id(self) -> str:
         return new_id("chatcmpl").replace("_", "-")
