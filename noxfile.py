@@ -33,9 +33,8 @@ def verify(session):
 @nox.session
 def tests(session):
     """Test the suite itself."""
-    pytest(
-        session, "-n", "auto", "--dist", "worksteal", "--ignore", "tests/mutants", "--ignore", "tests/docker"
-    )
+    apart = (f"--ignore=tests/{folder}" for folder in ("mutants", "sweep", "docker"))
+    pytest(session, "-n", "auto", "--dist", "worksteal", *apart)
 
 
 @nox.session
@@ -43,6 +42,13 @@ def mutants(session):
     """Prove that every contract can fail."""
     install(session, "test")
     session.run("pytest", "-n", "auto", "--dist", "worksteal", "tests/mutants", *session.posargs)
+
+
+@nox.session
+def sweep(session):
+    """Measure detection with faults that are generated from the surface table and from traffic."""
+    install(session, "test")
+    session.run("python", "-m", "tests.sweep", *session.posargs)
 
 
 @nox.session

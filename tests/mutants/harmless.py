@@ -1,4 +1,4 @@
-"""A control: every place at the edges, with nothing wrong in it."""
+"""Controls: changes to the reference that must fail nothing."""
 
 from functools import partial
 
@@ -47,3 +47,10 @@ def _without_thread_headers(headers, provider):
 def hides_threads(request):
     """As gateways do that rebuild each request."""
     request.body.pop("client_metadata", None)
+
+
+@mutant(edges.on_request, {})
+def empties_replayed_reasoning_summaries(request):
+    """Nothing shows that it harms: the model reads the sealed reasoning."""
+    for item in request.items_of("reasoning"):
+        item["summary"] = []

@@ -27,9 +27,9 @@ def write_profile(file, mutants):
         if command := table.get("command"):
             at = next(at for at, word in enumerate(command) if word.startswith(REFERENCE))
             command[at:at] = ["tests.mutants.launch", names]
-    profile.setdefault("env", {})["PYTHONPATH"] = str(ROOT)
     for mutant in mutants:
         profile |= mutant.profile
+    profile["env"] = {**profile.get("env", {}), "PYTHONPATH": str(ROOT)}
     file.write_text(tomlkit.dumps(profile))
     return file
 

@@ -10,7 +10,7 @@ from codex_compat.results.model import Report
 from codex_compat.verify.selection import matcher
 from tests import running
 from tests.mutants import forks
-from tests.mutants.harmless import changes_nothing
+from tests.mutants.harmless import changes_nothing, empties_replayed_reasoning_summaries
 from tests.mutants.model import all_mutants
 from tests.mutants.profiles import write_profile
 
@@ -54,7 +54,9 @@ def assert_caught(mutant, report):
             )
 
 
-@pytest.mark.parametrize("name", MUTANTS)
+@pytest.mark.parametrize(
+    "name", MUTANTS, ids=lambda name: f"{MUTANTS[name].module.rpartition('.')[2]}/{name}"
+)
 def test_mutant_is_caught(name, tmp_path):
     mutant = MUTANTS[name]
 
@@ -91,6 +93,16 @@ def test_the_places_themselves_break_nothing(tmp_path):
     assert not report.error
     assert {each.label: reasons(each) for each in report.results if each.verdict in ("fail", "error")} == {}
     assert any(each.verdict == "pass" for each in report.results)
+
+
+def test_a_difference_of_no_known_harm_is_noted(tmp_path):
+    profile = write_profile(tmp_path / "noted.toml", [empties_replayed_reasoning_summaries])
+
+    report = forks.verify(profile, "codex:http and (WIRE.codex-request-intact or WIRE.transparency)")
+
+    ran = [each for each in report.results if each.verdict not in ("not-run", "unsupported")]
+    assert [each.verdict for each in ran] == ["pass", "pass"]
+    assert "input[reasoning].summary[summary_text] was lost" in str([each.notes for each in ran])
 
 
 def test_every_case_has_a_mutant(tmp_path):

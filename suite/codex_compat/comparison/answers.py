@@ -16,6 +16,8 @@ from codex_compat_upstream.journal import Exchange
 _CUSTOM_INPUT = "response.custom_tool_call_input.delta"
 # Their content is compared as the output and the response.
 _COMPARED_ELSEWHERE = ("response.output_item.done", *ENDINGS)
+# What Codex reads when an item opens whose deltas it shows.
+_OPENED_WITH = {"message": ("role", "content", "phase"), "reasoning": ("summary",)}
 
 
 def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
@@ -66,8 +68,9 @@ def _events(
         if kind.endswith(".delta"):
             yield Crossing(place, _summed(events), _summed(got) if got else None, whole=True)
         elif kind == "response.output_item.added":
-            phases = (_message_phases(side) for side in (events, got))
-            yield from (Crossing(f"{place}.item.phase", *each) for each in zip(*phases, strict=False))
+            for item_type in _OPENED_WITH:
+                opened = (_opened(side, item_type) for side in (events, got))
+                yield from (Crossing(f"{place}.item", *each) for each in zip(*opened, strict=False))
         elif kind.endswith(("metadata", "rate_limits")):
             # A gateway may send such events of its own as well.
             yield Crossing(place, _merged(events), _merged(got) if got else None, whole=True)
@@ -100,6 +103,11 @@ def _merged(events: Sequence[Json]) -> Json:
     return {key: value for event in events for key, value in event.items()} | {"headers": headers}
 
 
-def _message_phases(events: Sequence[Json]) -> list[object]:
+def _opened(events: Sequence[Json], item_type: str) -> list[Json]:
+    """A list must be there, but may start with any content."""
     items = (object_in(event, "item") for event in events)
-    return [item.get("phase") for item in items if item.get("type") == "message"]
+    return [
+        {key: [] if isinstance(item.get(key), list) else item.get(key) for key in _OPENED_WITH[item_type]}
+        for item in items
+        if item.get("type") == item_type
+    ]

@@ -32,6 +32,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     at_least: int | None = None
     words: bool = False
     steady: bool = False
+    must_fit: bool = False
     contracts: tuple[str, ...] = ()
 
     def covers(self, place: str) -> bool:

@@ -59,7 +59,8 @@ def keeps_the_old_history_beside_a_seal(request):
 @mutant(
     on_request,
     dict.fromkeys(
-        ("WIRE.compaction-sees-everything", "WIRE.compact-endpoint"), r"output\[text\].text was changed"
+        ("WIRE.compaction-sees-everything", "WIRE.compact-endpoint"),
+        r"^changed input\[function_call_output\].output\[text\].text:",
     ),
 )
 def trims_tool_output_in_compaction_requests(request):

@@ -45,7 +45,7 @@ def changes_the_answer(event):
     on_request,
     {
         "WIRE.tool-runs-once": "^history-lost tool results:",
-        "WIRE.codex-request-intact": r"input\[custom_tool_call_output\].output",
+        "WIRE.codex-request-intact": r"^lost input\[custom_tool_call_output\].output\[text\]:",
     },
 )
 def empties_tool_results(request):

@@ -10,10 +10,10 @@ from tests.mutants.model import memory, mutant
 @mutant(
     on_event,
     {
-        "WIRE.overflow-is-recognised": "An overflow was retried",
-        "WIRE.quota-is-recognised": "not 'usageLimitExceeded'",
-        "WIRE.overload-is-recognised": "not 'serverOverloaded'",
-        "WIRE.failure-codes-survive": "upstream_error",
+        "WIRE.overflow-is-recognised": r"^changed error\[context_length_exceeded\]:",
+        "WIRE.quota-is-recognised": r"^changed error\[insufficient_quota\]:",
+        "WIRE.overload-is-recognised": r"^changed error\[server_is_overloaded\]:",
+        "WIRE.failure-codes-survive": r"^changed error\[invalid_prompt\]:",
     },
 )
 def gives_every_failure_one_code(event):
@@ -24,9 +24,9 @@ def gives_every_failure_one_code(event):
 @mutant(
     on_error,
     {
-        "WIRE.usage-limit-is-recognised": "not 'usageLimitExceeded'",
-        "WIRE.bad-request-is-final": "retried",
-        "WIRE.refusal-code-survives": "the client got '502'",
+        "WIRE.usage-limit-is-recognised": r"^changed error\[usage_limit_reached\]:",
+        "WIRE.bad-request-is-final": r"^changed error\[400\]:",
+        "WIRE.refusal-code-survives": r"^changed error\[cyber_policy\]:",
     },
 )
 def wraps_every_refusal_in_a_502(reply):
@@ -35,7 +35,7 @@ def wraps_every_refusal_in_a_502(reply):
 
 @mutant(
     on_event,
-    {"WIRE.retry-after-survives": "without its Retry-After"},
+    {"WIRE.retry-after-survives": r"^changed error\[429\]:"},
     also=[on_response_headers(lambda headers: headers.popall("Retry-After", None))],
 )
 def drops_retry_after(event):
@@ -43,12 +43,12 @@ def drops_retry_after(event):
         event.pop("headers", None)
 
 
-@mutant(on_error, {"WIRE.usage-limit-is-recognised": "could not tell when"})
+@mutant(on_error, {"WIRE.usage-limit-is-recognised": r"^lost error\[usage_limit_reached\].resets_at:"})
 def drops_the_time_at_which_a_limit_resets(reply):
     reply.error.pop("resets_at", None)
 
 
-@mutant(on_event, {"WIRE.error-event-is-explained": "code did not reach the client"})
+@mutant(on_event, {"WIRE.error-event-is-explained": r"^lost events\[error\]:"})
 def swallows_error_events(event):
     return [{"type": "response.failed", "response": {}}] if event.kind == "error" else None
 
@@ -57,7 +57,7 @@ def swallows_error_events(event):
     on_error,
     {
         "WIRE.server-error-is-retryable": "^request-failed a turn gets status 400 after the provider's refusal:",
-        "WIRE.outage-is-retryable": "arrived as a 400",
+        "WIRE.outage-is-retryable": r"^changed error\[502\]:",
     },
 )
 def reports_a_server_error_as_a_bad_request(reply):
@@ -76,7 +76,7 @@ def makes_a_rate_limit_final(event):
         event.response["error"]["code"] = "insufficient_quota"
 
 
-@mutant(around_client, {"WIRE.rejected-key-is-visible": "got no error"}, cases="http")
+@mutant(around_client, {"WIRE.rejected-key-is-visible": "^lost error:"}, cases="http")
 async def answers_a_rejected_key_with_an_empty_stream(request, handle):
     answer = await handle(request)
     return web.Response(content_type="text/event-stream") if answer.status == 401 else answer
@@ -94,7 +94,7 @@ def blocks_a_thread_after_one_refusal(request):
         blocked.add(thread)
 
 
-@mutant(on_event, {"WIRE.rejected-key-is-visible": "got a complete response"}, cases="websocket")
+@mutant(on_event, {"WIRE.rejected-key-is-visible": "^broken-shown-complete an error:"}, cases="websocket")
 def answers_a_rejected_key_with_an_empty_response(event):
     empty = {"type": "response.completed", "response": {"id": "resp_1", "output": []}}
     return [empty] if event.get("status") == 401 else None

@@ -9,10 +9,7 @@ from tests.mutants.model import memory, mutant
 
 @mutant(
     on_request,
-    {
-        "WIRE.request-fields": "service_tier was lost",
-        "WIRE.codex-request-intact": "service_tier was lost",
-    },
+    dict.fromkeys(("WIRE.request-fields", "WIRE.codex-request-intact"), "^lost service_tier:"),
 )
 def allows_only_the_fields_that_it_knows(request):
     request.body.pop("service_tier", None)
@@ -21,7 +18,7 @@ def allows_only_the_fields_that_it_knows(request):
 
 @mutant(
     on_request,
-    dict.fromkeys(("WIRE.later-request-fields", "WIRE.codex-request-intact"), "text was lost"),
+    dict.fromkeys(("WIRE.later-request-fields", "WIRE.codex-request-intact"), "^lost text:"),
     cases="websocket",
 )
 def drops_the_settings_of_chained_frames(request):
@@ -30,49 +27,39 @@ def drops_the_settings_of_chained_frames(request):
         request.body.pop("text", None)
 
 
-@mutant(on_request, {"WIRE.chosen-model-answers": "the first one answered"})
+@mutant(on_request, {"WIRE.chosen-model-answers": "^changed model:"})
 def pins_the_model(request):
     request.body["model"] = "gpt-6.1-sol"
 
 
-@mutant(on_request, {"WIRE.request-fields": "truncation was added"})
+@mutant(on_request, {"WIRE.request-fields": "^added truncation:"})
 def lets_the_service_truncate(request):
     request.body["truncation"] = "auto"
 
 
-@mutant(on_request, {"WIRE.client-metadata": "client_metadata.x-codex-turn-state was lost"})
+@mutant(on_request, {"WIRE.client-metadata": "^lost client_metadata.x-codex-turn-state:"})
 def drops_client_metadata(request):
     request.body.pop("client_metadata", None)
 
 
-@mutant(
-    on_request,
-    {"WIRE.codex-request-intact": r"input\[reasoning\].summary\[summary_text\] was lost"},
-    cases="http",
-)
-def empties_replayed_reasoning_summaries(request):
-    for item in request.items_of("reasoning"):
-        item["summary"] = []
-
-
-@mutant(on_request, {"WIRE.tool-definitions": r"tools\[mcp__notes/find_note\] was lost"})
+@mutant(on_request, {"WIRE.tool-definitions": r"^lost tools\[function\]:"})
 def drops_namespace_tools(request):
     if tools := request.body.get("tools"):
         tools[:] = [tool for tool in tools if tool["type"] != "namespace"]
 
 
-@mutant(on_request, {"WIRE.tool-definitions": r"tools\[web_search\].external_web_access was lost"})
+@mutant(on_request, {"WIRE.tool-definitions": r"^lost tools\[web_search\].external_web_access:"})
 def drops_search_options(request):
     if tools := request.body.get("tools"):
         tools[:] = [{"type": "web_search"} if tool["type"] == "web_search" else tool for tool in tools]
 
 
-@mutant(on_request, {"WIRE.tools-as-input-items": r"tools\[apply_patch\] was lost"})
+@mutant(on_request, {"WIRE.tools-as-input-items": r"^lost tools\[custom\]:"})
 def drops_additional_tools(request):
     request.drop_items(lambda item: item.get("type") == "additional_tools")
 
 
-@mutant(on_request, {"WIRE.input-items": r"input\[function_call\].namespace was lost"})
+@mutant(on_request, {"WIRE.input-items": r"^lost input\[function_call\].namespace:"})
 def drops_the_namespace_of_replayed_calls(request):
     for item in request.items:
         item.pop("namespace", None)
@@ -80,7 +67,10 @@ def drops_the_namespace_of_replayed_calls(request):
 
 @mutant(
     on_request,
-    dict.fromkeys(("WIRE.content-parts", "WIRE.uploaded-files"), r"content\[input_image\].detail was lost"),
+    dict.fromkeys(
+        ("WIRE.content-parts", "WIRE.uploaded-files"),
+        r"^lost input\[user message\].content\[input_image\].detail:",
+    ),
 )
 def drops_image_detail(request):
     for item in request.items:
@@ -94,31 +84,35 @@ def trims_long_histories(request):
     request.items = request.items[-300:]
 
 
-@mutant(on_request, {"WIRE.large-request": "status 413", "WIRE.request-too-large-for-a-frame": "status 413"})
+@mutant(
+    on_request,
+    dict.fromkeys(
+        ("WIRE.large-request", "WIRE.request-too-large-for-a-frame"), "^request-failed a large request:"
+    ),
+)
 def limits_requests_to_4_mb(request):
     if len(request.raw) > 4 * 2**20:
         raise Refusal("request_too_large", "Too large.", 413)
 
 
-@mutant(on_request, {"WIRE.cache-key-is-stable": "did not share"})
+@mutant(on_request, {"WIRE.cache-key-is-stable": "^lost prompt_cache_key:"})
 def gives_each_request_its_own_cache_key(request):
     request.body["prompt_cache_key"] = uuid.uuid4().hex
 
 
 @mutant(
     on_request_headers,
-    {
-        "WIRE.zstd-from-codex": "^refused-by-provider invalid_json:",
-        "WIRE.zstd-large-request": "Content-Encoding",
-        "WIRE.zstd-compact-endpoint": "^refused-by-provider invalid_json:",
-    },
+    dict.fromkeys(
+        ("WIRE.zstd-from-codex", "WIRE.zstd-large-request", "WIRE.zstd-compact-endpoint"),
+        "^refused-by-provider invalid_json:",
+    ),
 )
 def keeps_the_encoding_header_of_a_decoded_body(headers, provider):
     if (client := client_request.get()) is not None and "Content-Encoding" in client.headers:
         headers["Content-Encoding"] = client.headers["Content-Encoding"]
 
 
-@mutant(on_request, {"WIRE.output-items": r"output\[function_call\].namespace was lost"})
+@mutant(on_request, {"WIRE.output-items": r"^lost output\[function_call\].namespace:"})
 def flattens_tools_on_the_way_out_only(request):
     if tools := request.body.get("tools"):
         inner = [
@@ -129,6 +123,6 @@ def flattens_tools_on_the_way_out_only(request):
         tools[:] = inner + [tool for tool in tools if tool["type"] != "namespace"]
 
 
-@mutant(on_request, {"WIRE.later-request-fields": "reasoning.* was (lost|changed)"}, cases="http")
+@mutant(on_request, {"WIRE.later-request-fields": "^lost reasoning.summary:"}, cases="http")
 def keeps_the_reasoning_settings_of_the_first_request(request):
     request.body["reasoning"] = memory.setdefault("first reasoning", request.body.get("reasoning"))

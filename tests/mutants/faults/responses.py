@@ -19,13 +19,13 @@ USABLE_RECORD = {
 }
 
 
-@mutant(on_event, {"WIRE.output-items": r"output\[function_call\].namespace was lost"})
+@mutant(on_event, {"WIRE.output-items": r"^lost output\[function_call\].namespace:"})
 def flattens_namespaced_calls(event):
     if "namespace" in event.item:
         event.item["name"] = f"{event.item.pop('namespace')}__{event.item['name']}"
 
 
-@mutant(on_event, {"WIRE.output-ids-are-valid": r"^changed output\[function_call\].call_id is too long:"})
+@mutant(on_event, {"WIRE.output-ids-are-valid": r"^ids-invalid output\[function_call\].call_id is too long:"})
 def lengthens_call_ids(event):
     if "call_id" in event.item:
         event.item["call_id"] += "x" * 70
@@ -35,7 +35,7 @@ def lengthens_call_ids(event):
     on_event,
     {
         "WIRE.ids-work-without-gateway": "^ids-invalid ",
-        "WIRE.output-ids-are-valid": r"^changed output\[message\].id does not start with msg:",
+        "WIRE.output-ids-are-valid": r"^ids-invalid output\[message\].id does not start with msg:",
     },
 )
 def mints_message_ids_with_the_response_prefix(event):
@@ -43,7 +43,7 @@ def mints_message_ids_with_the_response_prefix(event):
         event.item["id"] = "resp_" + event.item["id"]
 
 
-@mutant(on_event, {"WIRE.deltas-add-up": "reasoning_summary_text.delta was lost"})
+@mutant(on_event, {"WIRE.deltas-add-up": r"^lost events\[response.reasoning_summary_text.delta\]:"})
 def drops_reasoning_deltas(event):
     return [] if event.kind == "response.reasoning_summary_text.delta" else None
 
@@ -58,12 +58,12 @@ def never_closes_reasoning(event):
     return [] if event.kind.endswith("item.done") and event.item["type"] == "reasoning" else None
 
 
-@mutant(on_event, {"TR05.automatic-compaction": "^compaction-miscounted ", "WIRE.usage": "usage was lost"})
+@mutant(on_event, {"TR05.automatic-compaction": "^compaction-miscounted ", "WIRE.usage": "^lost usage:"})
 def drops_usage(event):
     event.response.pop("usage", None)
 
 
-@mutant(on_event, {"WIRE.usage": "usage.input_tokens_details was lost"})
+@mutant(on_event, {"WIRE.usage": "^lost usage.input_tokens_details:"})
 def drops_cached_token_counts(event):
     if usage := event.response.get("usage"):
         usage.pop("input_tokens_details", None)
@@ -71,7 +71,7 @@ def drops_cached_token_counts(event):
 
 @mutant(
     on_event,
-    {"WIRE.sparse-usage-is-readable": "failed to parse|the client got|gave up on WebSocket|Codex counted"},
+    {"WIRE.sparse-usage-is-readable": "^(lost usage:|request-failed )"},
 )
 def fills_usage_with_empty_details(event):
     if usage := event.response.get("usage"):
@@ -92,10 +92,10 @@ def without_codex_headers(headers):
 @mutant(
     on_event,
     {
-        "WIRE.rate-limits-reach-codex": "no rate limits",
-        "WIRE.turn-state-returns": "without the provider's x-codex-turn-state",
-        "WIRE.response-headers": "headers.openai-model was lost",
-        "WIRE.metadata-events": r"events\[response.metadata\] was lost",
+        "WIRE.rate-limits-reach-codex": r"^lost (events\[codex.rate_limits|headers.x-codex-primary)",
+        "WIRE.turn-state-returns": "^lost headers.x-codex-turn-state:",
+        "WIRE.response-headers": "^lost headers.openai-model:",
+        "WIRE.metadata-events": r"^lost events\[response.metadata\]:",
     },
     also=[without_codex_headers],
 )

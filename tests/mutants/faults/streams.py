@@ -80,7 +80,7 @@ def takes_items_only_from_the_final_response(event):
 
 @mutant(
     on_chunks,
-    {"WIRE.completion-is-not-held-back": "^hang after the gateway left the provider"},
+    {"WIRE.completion-is-not-held-back": "^hang (while the provider is answering|after the gateway left)"},
     cases="http",
     profile=SHORT_DEADLINE,
 )
@@ -181,7 +181,7 @@ def hands_an_unfinished_answer_to_the_next_turn(event):
 
 @mutant(
     on_event,
-    {"WIRE.completion-is-not-held-back": "^hang after the gateway left the provider"},
+    {"WIRE.completion-is-not-held-back": "^hang (while the provider is answering|after the gateway left)"},
     cases="websocket",
     profile=SHORT_DEADLINE,
 )
