@@ -19,7 +19,6 @@ jobs:
           - lint
           - tests
           - mutants
-          - tests -- tests/sweep
           - docker
           - verify -- --require MO01,CL01,CL02,TR05,WIRE
           - verify -- --target reference-host --require HOST

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import msgspec
 import pytest
 
 from codex_compat.errors import HarnessError
@@ -67,9 +68,7 @@ class Session:
             )
         if found and (earlier := self._pending.setdefault(node, found)).result.verdict == "pass":
             # A teardown that fails spoils a pass, and leaves what the invariants saw.
-            self._pending[node] = Findings(
-                found.result, earlier.violations, found.fatal, earlier.build, earlier.codex_version
-            )
+            self._pending[node] = msgspec.structs.replace(earlier, result=found.result, fatal=found.fatal)
         if report.when not in ("setup", "call") and node in self._pending:
             self._hand_over(node)
 
