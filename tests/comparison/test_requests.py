@@ -173,3 +173,17 @@ def test_a_cache_key_may_be_replaced_but_must_last():
 
     assert two_turns("own", "own") == []
     assert two_turns("first", "second") == ["prompt_cache_key was lost"]
+
+
+@pytest.mark.parametrize(
+    ("arrived", "found"),
+    [("[Old] ASK-1", []), ("ASK-1 ASK-1", ["input[user message].content[text].text was changed"])],
+)
+def test_a_question_that_a_compaction_kept_may_be_called_old(arrived, found):
+    provider = Provider("official", "key")
+    first = cross(provider, plain(message("user", "ASK-1"), {"type": "compaction_trigger"}), compaction())
+    later = plain(message("user", "ASK-1"), *first.items, message("user", "ASK-2"))
+
+    second = cross(provider, later, say("ANSWER-2"), there=setting(("input", 0), message("user", arrived)))
+
+    assert harms([first, second], provider) == found

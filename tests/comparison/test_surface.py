@@ -43,7 +43,8 @@ def errors():
     yield refuse(429).with_headers({"Retry-After": "0"})
     yield Reply().ended("failed", code="usage_limit_reached")
     yield from (
-        Reply().ended("incomplete", code=reason) for reason in ("max_output_tokens", "content_filter")
+        Reply().ended("incomplete", code=reason)
+        for reason in ("max_output_tokens", "content_filter", "other")
     )
 
 

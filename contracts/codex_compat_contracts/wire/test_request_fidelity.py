@@ -97,6 +97,7 @@ async def test_chosen_model_answers(scripted: Scripted, gateway: Gateway, offici
             place="model",
             sent=chosen,
             arrived=first,
+            severity="critical",
         )
 
 

@@ -62,6 +62,8 @@ def crossings(pair: Pair, exchange: Exchange, forms: ToolForms, issued: Issued) 
         sent = sent[max(index for index, item in enumerate(sent) if is_compaction(item)) + 1 :]
         arrived = _from_first_partner(sent, arrived)
     if sent != arrived:
+        if issued.follows_compaction(exchange):
+            yield from _unframe_kept_questions(sent, arrived)
         yield from _rewritten(pair, sent, arrived, issued)
     else:
         yield Crossing("input", sent, arrived)
@@ -78,6 +80,23 @@ def _rewritten(pair: Pair, sent: list[Json], arrived: list[Json], issued: Issued
         sent, arrived = ([item for item in side if not item.get("call_id")] for side in (sent, arrived))
     yield from _added_questions(sent, arrived, issued.markers_of(pair.items))
     yield Crossing("input", sent, arrived)
+
+
+def _unframe_kept_questions(sent: list[Json], arrived: list[Json]) -> Iterator[Crossing]:
+    """A gateway may tell the model that the questions which a compaction has kept are old ones."""
+    for index, partner in align(sent, arrived).partners.items():
+        kept, framed = sent[index], arrived[partner]
+        if kept.get("role") != "user" or index == len(sent) - 1:
+            continue
+        text, more = (text_of(item.get("content")) for item in (kept, framed))
+        same_markers = spoken_markers([kept]) == spoken_markers([framed])
+        if text != more and more.count(text) == 1 and same_markers and _kinds(kept) == _kinds(framed):
+            arrived[partner] = framed | {"content": kept["content"]}
+            yield Crossing("input[user message].frame", None, more.replace(text, "…"))
+
+
+def _kinds(message: Json) -> list[object]:
+    return [part.get("type") for part in objects(message.get("content"))]
 
 
 def _continue_alike(pair: Pair, exchange: Exchange) -> bool:

@@ -56,7 +56,8 @@ class Reading:
         if (known := self.known) and known.read_as != "other":
             return known.read_as
         stops = self.status == 400 or (self.status == 429 and not self.waits)
-        return STOPS if known or stops or self.error.get("incomplete") == "max_output_tokens" else RETRIES
+        cut_short = self.error.get("incomplete") not in (None, "content_filter")
+        return STOPS if known or stops or cut_short else RETRIES
 
     @property
     def name(self) -> str:

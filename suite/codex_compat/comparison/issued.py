@@ -69,6 +69,11 @@ class Issued:
             markers += self._held_by(item) if is_compaction(item) else spoken_markers([item])
         return list(dict.fromkeys(markers))
 
+    def follows_compaction(self, exchange: Exchange) -> bool:
+        return any(
+            each.purpose in ("summary", "compaction") and each.at < exchange.at for each in self._exchanges
+        )
+
     def gave_turn_state(self, state: str, exchange: Exchange) -> bool:
         same_account = (each for each in self._exchanges if each.account is exchange.account)
         return any(each.answer_headers.get(TURN_STATE) == state for each in same_account)
