@@ -11,9 +11,10 @@ from codex_compat.explore.conversations import Step, positions
 from codex_compat.explore.gateway_steps import gateway_repertoire
 from codex_compat.explore.generation import Generator
 from codex_compat.explore.memory import Memory
-from codex_compat.explore.shrinking import plainer_steps, shrunk
-from codex_compat.explore.writing import literal
+from codex_compat.explore.shrinking import plainer_steps
 from codex_compat.profiles.loading import load_target
+from codex_compat.reproducing.contracts import literal
+from codex_compat.reproducing.shrinking import shrunk
 from codex_compat_upstream.conversation import Context, ContextItem
 
 PROFILE = load_target("reference", None).profile

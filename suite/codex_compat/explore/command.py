@@ -7,14 +7,15 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from codex_compat.errors import HarnessError
 from codex_compat.explore.findings import Finding
 from codex_compat.explore.gateway_steps import gateway_repertoire
-from codex_compat.explore.reports import CONTRACTS, passes_of, result_of
+from codex_compat.explore.reports import passes_of, result_of
 from codex_compat.explore.run import Exploration, Listener
 from codex_compat.explore.trials import Trials
-from codex_compat.explore.writing import contract_source, file_name
+from codex_compat.explore.writing import contract_source
 from codex_compat.profiles.model import Target
 from codex_compat.reporting.baseline import Baseline
 from codex_compat.reporting.ledger import Ledger
 from codex_compat.reporting.terminal import print_result, show
+from codex_compat.reproducing.contracts import CONTRACTS, file_name
 from codex_compat.results.model import Report, Result
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.options import RunOptions

@@ -1,7 +1,5 @@
 """From a conversation that failed to a short one that is known to fail on a fresh subject."""
 
-import hashlib
-import re
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +7,12 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from codex_compat.explore.conversations import Conversation, Step, renumbered
-from codex_compat.explore.shrinking import plainer_steps, shrunk
-from codex_compat.explore.trials import FEATURE, Symptom, Trial, Trials
+from codex_compat.explore.shrinking import plainer_steps
+from codex_compat.explore.trials import FEATURE, Trial, Trials
+from codex_compat.reproducing.contracts import id_for
+from codex_compat.reproducing.shrinking import shrunk
+from codex_compat.reproducing.symptoms import WAITS, Symptom
 from codex_compat.results.model import ClientKind, Transport
-
-# A wait that ran out, which on a busy machine is no proof.
-WAITS = ("hang", "stream-buffered")
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,7 @@ class Finding:
 
 
 def contract_id(symptom: Symptom, conversation: Conversation) -> str:
-    digest = hashlib.sha256(f"{symptom.kind} {conversation}".encode()).hexdigest()[:6]
-    return f"{FEATURE}.{'-'.join([*re.findall('[a-z0-9]+', symptom.failure.code), digest])}"
+    return id_for(FEATURE, symptom, str(conversation))
 
 
 class Investigation:

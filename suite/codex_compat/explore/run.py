@@ -10,14 +10,13 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from codex_compat.explore.conversations import ASK, Conversation, positions
-from codex_compat.explore.findings import WAITS, Finding, Investigation
+from codex_compat.explore.findings import Finding, Investigation
 from codex_compat.explore.generation import Generator
-from codex_compat.explore.trials import Symptom, Trial, Trials
+from codex_compat.explore.trials import Trial, Trials
+from codex_compat.reproducing.shrinking import ALL_SHRINK_SECONDS, SHRINK_SECONDS
+from codex_compat.reproducing.symptoms import WAITS, Symptom
 from codex_compat.results.model import ClientKind, Result, Transport
 
-# Shrinking is not counted in a run's time. These bound it, for one finding and for all.
-SHRINK_SECONDS = 30
-ALL_SHRINK_SECONDS = 180
 # One fault can be reached in many ways, and several faults can look alike.
 MOST_FINDINGS_OF_A_KIND = 8
 PROGRESS_SECONDS = 10

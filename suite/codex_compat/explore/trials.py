@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from codex_compat.errors import CannotGoOn
 from codex_compat.explore.conversations import Conversation
 from codex_compat.explore.repertoire import Repertoire
-from codex_compat.results.failures import Failure
+from codex_compat.reproducing.symptoms import Symptom, symptoms_in
 from codex_compat.results.model import Result
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
@@ -16,18 +16,6 @@ from codex_compat.scenario.scenario import Scenario
 
 FEATURE = "EXPLORE"
 CONVERSATIONS = f"{FEATURE}.conversations"
-
-
-@dataclass(frozen=True)
-class Symptom:
-    failure: Failure
-    # An invariant found it in the traffic, and no step did.
-    in_traffic: bool
-
-    @property
-    def kind(self) -> tuple[str, str]:
-        """What must stay the same while shrinking. The place of a step's failure follows from the story."""
-        return self.failure.code, self.failure.place if self.in_traffic else ""
 
 
 @dataclass(frozen=True)
@@ -42,11 +30,7 @@ class Trial:
 
     @property
     def symptoms(self) -> list[Symptom]:
-        violations = (each for found in self.findings.violations.values() for each in found)
-        return [
-            *(Symptom(each, False) for each in self.result.failures),
-            *(Symptom(each, True) for each in violations),
-        ]
+        return symptoms_in(self.findings)
 
     def shows(self, symptom: Symptom) -> Symptom | None:
         return next((each for each in self.symptoms if each.kind == symptom.kind), None)

@@ -1,0 +1,29 @@
+"""What a played story shows of a fault."""
+
+from dataclasses import dataclass
+
+from codex_compat.results.failures import Failure
+from codex_compat.scenario.findings import Findings
+
+# A wait that ran out, which on a busy machine is no proof.
+WAITS = ("hang", "stream-buffered")
+
+
+@dataclass(frozen=True)
+class Symptom:
+    failure: Failure
+    # An invariant found it in the traffic, and no step did.
+    in_traffic: bool
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """What must stay the same while shrinking. The place of a step's failure follows from the story."""
+        return self.failure.code, self.failure.place if self.in_traffic else ""
+
+
+def symptoms_in(findings: Findings) -> list[Symptom]:
+    violations = (each for found in findings.violations.values() for each in found)
+    return [
+        *(Symptom(each, False) for each in findings.result.failures),
+        *(Symptom(each, True) for each in violations),
+    ]
