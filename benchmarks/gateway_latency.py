@@ -1,10 +1,10 @@
-"""What a gateway adds to one streamed turn: the reference, with Trace off and on, beside opencodex and LiteLLM.
+"""What a gateway adds to one streamed turn: the reference beside opencodex, forwarding and translating.
 
 Each gateway runs from its built-in profile, in its own sandbox, in front of the synthetic provider over plain
-HTTP. A sample is the time to the end of the stream through the gateway, less that of the same request sent
-straight to the provider just before, both on kept-alive connections. The gateways take turns, and a figure is
-the median of 100 samples after 10 to warm up. The small request has one message; the large one has 1 MB in
-250 messages. The yardstick is the faster of the two other gateways.
+HTTP. A sample is the time to the end of the stream through the gateway, less that of the request that the
+provider got, sent straight to it just after; both on kept-alive connections. The two gateways take turns, and
+a figure is the median of 100 samples after 10 to warm up. The small request has one message; the large one has
+1 MB in 250 messages. The reference has Trace on.
 """
 
 import asyncio
@@ -17,7 +17,6 @@ import orjson
 from benchmarks.measure import Row
 from codex_compat.clients.scripted import headers_like_codex, message, request_body
 from codex_compat.gateways.routes import route_of
-from codex_compat.profiles.steps import Http
 from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
 
@@ -26,60 +25,55 @@ INPUTS = {
     "small": [message("user", "Hello.")],
     "1 MB": [message(("assistant", "user")[n % 2], f"{n} " + "some words " * 372) for n in range(250)],
 }
-# Name: (target, variant, the goal as a share of the yardstick).
-GATEWAYS = {
-    "Trace off": ("reference", None, 0.25),
-    "Trace on": ("reference", None, 0.5),
-    "opencodex": ("opencodex", "native", None),
-    "LiteLLM": ("litellm", "plain-upstream", None),
+# Work: (the reference's variant, opencodex's, the goal for each input as a share of opencodex's time).
+WORK = {
+    "forwarding": (None, "native", {"small": 0.25, "1 MB": 0.1}),
+    "translating to Chat": ("chat", "chat", {"1 MB": 0.25}),
+    "translating to Anthropic": ("anthropic", "anthropic", {"1 MB": 0.25}),
 }
+NOT_REPLAYED = ("host", "content-length", "content-encoding", "transfer-encoding")
 
 
 def rows():
-    for size, added in asyncio.run(measure()).items():
-        peer = min(("opencodex", "LiteLLM"), key=added.get)
-        for name, (_, _, goal) in GATEWAYS.items():
-            if goal:
-                work = f"Reference gateway's added latency, {size}, {name}, beside {peer}"
-                yield Row(work, added[name], added[peer], "ms", goal)
+    for work, (ours, theirs, goals) in WORK.items():
+        options = (RunOptions("reference", ours), RunOptions("opencodex", theirs))
+        for size, added in asyncio.run(measure(options, goals)).items():
+            name = f"Reference gateway's added latency, {work}, {size}, beside opencodex"
+            yield Row(name, *added, "ms", goals[size])
 
 
-async def measure():
+async def measure(options, sizes):
     async with AsyncExitStack() as stack:
-        running = {}
-        for name, (target, variant, _) in GATEWAYS.items():
-            environment = await stack.enter_async_context(open_environment(RunOptions(target, variant)))
+        running = []
+        for each in options:
+            environment = await stack.enter_async_context(open_environment(each))
             await environment.prepare()
-            running[name] = (
-                environment.subject,
-                await stack.enter_async_context(environment.subject.sandbox.http()),
-            )
-        url, token = "http://127.0.0.1:${port}/control/trace", {"Authorization": "Bearer ${token}"}
-        await running["Trace off"][0].perform(
-            [Http(method="POST", url=url, headers=token, json={"enabled": False})]
-        )
-        return {size: await medians(running, items) for size, items in INPUTS.items()}
+            subject = environment.subject
+            running.append((subject, await stack.enter_async_context(subject.sandbox.http())))
+        return {size: await medians(running, INPUTS[size]) for size in sizes}
 
 
 async def medians(running, items):
-    samples = {name: [] for name in running}
-    for _ in range(WARM_UP + SAMPLES):
-        for name, (subject, session) in running.items():
-            route, provider = route_of(subject), subject.current
-            body = orjson.dumps(request_body(route.model, "00000000-0000-4000-8000-000000000000", items))
-            direct = await turn(session, provider.url, {"Authorization": f"Bearer {provider.key}"}, body)
-            samples[name].append(
-                await turn(session, route.base_url, headers_like_codex(route), body) - direct
-            )
-            provider.journal.clear()
-    return {name: 1000 * statistics.median(taken[WARM_UP:]) for name, taken in samples.items()}
+    rounds = [[await added(*each, items) for each in running] for _ in range(WARM_UP + SAMPLES)]
+    return [1000 * statistics.median(samples) for samples in zip(*rounds[WARM_UP:], strict=True)]
 
 
-async def turn(session, base_url, headers, body):
-    headers = {**headers, "Content-Type": "application/json"}
-    started = time.perf_counter()
-    async with session.post(f"{base_url}/responses", data=body, headers=headers) as reply:
-        stream = await reply.read()
-    elapsed = time.perf_counter() - started
+async def added(subject, session, items):
+    route, provider = route_of(subject), subject.current
+    body = request_body(route.model, "00000000-0000-4000-8000-000000000000", items)
+    headers = {**headers_like_codex(route), "Content-Type": "application/json"}
+    through, stream = await post(session, f"{route.base_url}/responses", headers, body)
     assert b"response.completed" in stream, stream[:300]
-    return elapsed
+    got = provider.last_request
+    headers = {name: value for name, value in got.headers.items() if name.lower() not in NOT_REPLAYED}
+    direct, _ = await post(session, provider.origin + got.path, headers, got.body)
+    provider.journal.clear()
+    return through - direct
+
+
+async def post(session, url, headers, body):
+    data = orjson.dumps(body)
+    started = time.perf_counter()
+    async with session.post(url, data=data, headers=headers, raise_for_status=True) as reply:
+        stream = await reply.read()
+    return time.perf_counter() - started, stream
