@@ -6,6 +6,7 @@ import jsonschema
 import pytest
 from msgspec.structs import replace
 
+from codex_compat.reporting.problems.words import words
 from codex_compat.reporting.record.words import words_in
 from codex_compat.reporting.schemas import schemas
 from codex_compat.results import live_cases as live
@@ -229,6 +230,8 @@ def test_chinese_says_everything_that_english_does(tmp_path):
     assert {name: chinese[name].keys() for name in english} == {
         name: it.keys() for name, it in english.items()
     }
+
+    assert chinese["abilities"].keys() == {wish.text for wish in words().wishes}
 
     record_of(tmp_path, BROKEN, PASSED, more=["--lang", "zh"])
 
