@@ -12,6 +12,7 @@ from codex_compat.api import (
     Scripted,
     Thread,
     contract,
+    premise,
     refuse,
     say,
 )
@@ -59,7 +60,9 @@ async def test_wear(scripted: Scripted, gateway: Gateway, official: Provider, sc
         for count in range(TIMES):
             official.clear_script()
             thread = await scripted.start_thread(via=gateway)
-            await end(thread, official)
+            # How one such ending reaches the client is the claim of other contracts.
+            with premise():
+                await end(thread, official)
             await thread.disconnect()
             official.clear_script()
             missing = f"After {count + 1} {name}, no turn worked"
