@@ -1,6 +1,7 @@
 import base64
 
 from codex_compat.api import (
+    PIXEL,
     Codex,
     Gateway,
     Provider,
@@ -14,10 +15,6 @@ from codex_compat.api import (
 )
 from codex_compat_contracts.stories import assert_answered, opening_turn
 from codex_compat_contracts.tool_stories import assert_tool_gave, assert_tool_showed_image
-
-PICTURE = base64.b64decode(
-    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
-)
 
 
 @contract("TOOL.mcp", rules=["U1"])
@@ -59,7 +56,7 @@ async def test_view_image(codex: Codex, gateway: Gateway, official: Provider, sc
     thread = await codex.start_thread(via=gateway)
     await opening_turn(thread, official, 0)
     scenario.needs_tool("view_image")
-    (file := thread.workspace / "picture.png").write_bytes(PICTURE)
+    (file := thread.workspace / "picture.png").write_bytes(base64.b64decode(PIXEL.partition(",")[2]))
     official.will(view_image(file), say("ANSWER-1"))
 
     turn = await thread.turn("ASK-1")

@@ -44,6 +44,9 @@ class Judged(Protocol):
     @property
     def verdict(self) -> Verdict: ...
 
+    @property
+    def applies(self) -> bool: ...
+
 
 class Feature(Struct, frozen=True):
     name: str
@@ -99,7 +102,8 @@ def features_of(results: Iterable[Judged], trusted: Callable[[str], bool]) -> li
     """`trusted` says whether a feature's passes can be relied on."""
     verdicts: dict[str, list[Verdict]] = defaultdict(list)
     for result in results:
-        verdicts[result.feature].append(result.verdict)
+        if result.applies or result.verdict != "unsupported":
+            verdicts[result.feature].append(result.verdict)
     names = [name for name in BUILT_IN_FEATURES if name in verdicts]
     names += sorted(verdicts.keys() - BUILT_IN_FEATURES.keys())
     counts = {name: count(verdicts[name]) for name in names}
@@ -197,7 +201,7 @@ def headline(report: Report) -> Headline:
         )
     if counts["known-failure"]:
         return Headline("known-failure", "No new failures", passed)
-    if counts["unsupported"]:
+    if any(result.verdict == "unsupported" and result.applies for result in report.results):
         return Headline(
             "pass", "Passed, with limits", f"{passed} Others need capabilities that are not claimed."
         )

@@ -78,6 +78,8 @@ class Result(Struct, frozen=True, kw_only=True):
     silence_seconds: float | None = None
     # The capabilities that an unsupported case lacks.
     unclaimed: tuple[str, ...] = ()
+    # False for an unsupported case whose feature Codex would not use here. Its feature can be verified without it.
+    applies: bool = True
     # The id of the problem that stopped a failed case before its own claim was put to the test.
     blocked_by: str | None = None
     # What the run's baseline lists for this case.

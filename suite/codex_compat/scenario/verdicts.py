@@ -45,7 +45,7 @@ def judged(
     if error is None:
         return case.result("pass")
     if isinstance(error, DoesNotApply):
-        return case.result("unsupported", hide(str(error)))
+        return case.result("unsupported", hide(str(error)), applies=False)
     if isinstance(error, CannotPlay):
         return not_run(case, f"Skipped: {hide(str(error))}")
     if isinstance(error, HarnessError | OSError):

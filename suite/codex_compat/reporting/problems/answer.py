@@ -102,8 +102,12 @@ def _unproven(report: Report) -> Iterator[str]:
     ):
         if counts[shown]:
             yield f"The claims of {counted(counts[shown], 'case')} that {what}."
-    if counts["unsupported"]:
-        yield f"The claims of {counted(counts['unsupported'], 'case')} for capabilities that are not claimed."
+    unused = [result for result in report.results if not result.applies]
+    if unclaimed := counts["unsupported"] - len(unused):
+        yield f"The claims of {counted(unclaimed, 'case')} for capabilities that are not claimed."
+    if unused:
+        contracts = listed(dict.fromkeys(result.contract for result in unused), 3)
+        yield f"The claims of {contracts}: Codex, set up as the profile says, does not use that feature."
 
 
 def _offers(report: Report) -> tuple[Offer, ...]:

@@ -180,6 +180,7 @@ def _scenario(seen: Sequence[Showing]) -> Scenario:
         reasons=tuple(reasons(result)),
         doubt=doubt,
         silence_seconds=result.silence_seconds,
+        applies=result.applies,
     )
 
 

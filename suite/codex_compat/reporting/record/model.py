@@ -64,6 +64,7 @@ class Scenario(Struct, frozen=True, kw_only=True):
     # Why a pass does not count: the same build also failed the case, its run did not finish, or it was cut short.
     doubt: Doubt | None
     silence_seconds: float | None = None
+    applies: bool = True
 
     @property
     def label(self) -> str:
