@@ -149,7 +149,7 @@ class Playing:
             result,
             seconds=round(time.monotonic() - started, 3),
             silence_seconds=environment.options.silence if case.waits else None,
-            seen=(*result.seen, *(f"added by the gateway: {clipped(hide(line), 400)}" for line in added)),
+            seen=(*result.seen, *(f"added by the gateway: {clipped(hide(line), 120)}" for line in added)),
             timeline=timeline(result, traffic, environment.keeper.actions, (started, self._ended), hide),
             notes={name: hide(note) for name, note in self._remains.notes.items()},
         )

@@ -56,7 +56,7 @@ def _ability(
     ids = tuple(problem.id for problem in report.problems if problem.id in in_the_way)
     tested = [result for result in failed if not result.blocked_by]
     if harmed := [result for result in tested if any(it.severity != "minor" for it in failures_of(result))]:
-        return Ability(text=wish.text, standing="no", remark=_extent(harmed, applying), problems=ids)
+        return Ability(text=wish.text, standing="no", remark=_extent(wish, harmed, applying), problems=ids)
     if len(tested) < len(failed):
         return Ability(text=wish.text, standing="unknown", remark="its cases are blocked", problems=ids)
     lacking = Counter(name for result in results for name in unclaimed_by(result))
@@ -76,11 +76,11 @@ def _ability(
     return Ability(text=wish.text, standing="mostly" if failed else "yes", problems=ids)
 
 
-def _extent(harmed: Sequence[Result], applying: Sequence[Result]) -> str:
+def _extent(wish: Wish, harmed: Sequence[Result], applying: Sequence[Result]) -> str:
     judged = [result for result in applying if earned(result) in outcome.JUDGED]
     extent = f"fails in {len(harmed)} of {counted(len(judged), 'case')}"
     (transport, *others), tried = {it.transport for it in harmed}, {it.transport for it in judged}
-    only = not others and TRANSPORTS.keys() <= tried
+    only = not others and transport != wish.needs and TRANSPORTS.keys() <= tried
     return f"{extent}, over {TRANSPORTS[transport]}" if transport and only else extent
 
 

@@ -98,11 +98,11 @@ def _example_order(occurrence: Occurrence) -> tuple[object, ...]:
 
 
 def _example(occurrence: Occurrence, results: dict[str, Result]) -> Result:
-    """An invariant is shown by the plainest story whose traffic broke it."""
+    """An invariant is shown by the plainest story that broke it and has evidence."""
     stories = (results[case] for case in occurrence.failure.seen_in if case in results)
     return min(
         stories,
-        key=lambda it: (it.contract != PLAIN_TURN, it.invariant, len(it.timeline)),
+        key=lambda it: (not it.evidence, it.contract != PLAIN_TURN, it.invariant, len(it.timeline)),
         default=occurrence.result,
     )
 
