@@ -63,7 +63,9 @@ def _client_steps(call: Call) -> Iterator[Moment]:
     if call.answered_at:
         last = call.events[-1]["type"] if call.events else call.text
         status = "" if call.transport == "websocket" else call.status
-        yield Moment(call.answered_at, "subject", "client", f"{status} {last}".strip())
+        yield Moment(
+            call.answered_at, "subject", "client", f"{status} {last}".strip(), deciding=call.status >= 400
+        )
     if call.asks_model and call.status <= 200 and not call.ending and call.closed:
         at, closer = call.closed
         if closer == "client":
