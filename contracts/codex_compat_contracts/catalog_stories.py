@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from codex_compat.api import Catalog, Codex, Json, Provider, Scenario, Snapshot, expect, premise
+from codex_compat.api import CannotPlay, Catalog, Codex, Json, Provider, Scenario, Snapshot, expect, premise
 
 MODEL = "gpt-6.1-sol"
 HIDDEN_MODEL = "codex-auto-review"
@@ -68,6 +68,16 @@ def pinned(scenario: Scenario, document: Json) -> Json:
     number = len(list(scenario.folder.glob("catalog-*.json")))
     (file := scenario.folder / f"catalog-{number}.json").write_bytes(orjson.dumps(document))
     return {"model_catalog_json": str(file)}
+
+
+async def record_of_shape(scenario: Scenario, *, lite: bool, **changes: object) -> Json:
+    """The setting that gives the profile's model the record of one of Codex's own. A lite one has tools as input."""
+    records = (await scenario.codex.bundled_records()).values()
+    if not (
+        record := next((each for each in records if each.get("use_responses_lite", False) == lite), None)
+    ):
+        raise CannotPlay(f"Codex {scenario.codex_version} has no model of this shape.")
+    return pinned(scenario, {"models": [record | {"slug": scenario.gateway.route().model} | changes]})
 
 
 async def window_in_codex(scenario: Scenario, catalog: Catalog, **config: Any) -> int:

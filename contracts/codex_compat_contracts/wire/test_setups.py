@@ -14,7 +14,7 @@ from codex_compat.api import (
     run_tool,
     say,
 )
-from codex_compat_contracts.catalog_stories import pinned
+from codex_compat_contracts.catalog_stories import record_of_shape
 from codex_compat_contracts.stories import HISTORY, answered_turn, assert_answered, assert_tool_ran_once
 
 FOLDER = "项目-данные-é"
@@ -29,13 +29,7 @@ SCHEMA = {
 async def work_with_shape(scenario: Scenario, *, lite: bool) -> None:
     """A tool, a compaction and a turn, with the record of such a model under the name that the profile gives."""
     codex, gateway, official = scenario.codex, scenario.gateway, scenario.official
-    records = (await codex.bundled_records()).values()
-    if not (
-        record := next((each for each in records if each.get("use_responses_lite", False) == lite), None)
-    ):
-        raise CannotPlay(f"Codex {scenario.codex_version} has no model of this shape.")
-    catalog = {"models": [record | {"slug": gateway.route().model}]}
-    thread = await codex.start_thread(via=gateway, config=pinned(scenario, catalog))
+    thread = await codex.start_thread(via=gateway, config=await record_of_shape(scenario, lite=lite))
     official.will(run_tool(printing="TOOL-1"), say("ANSWER-1"))
 
     turn = await thread.turn("ASK-1")

@@ -164,15 +164,10 @@ class Conversation:
     def _is_anywhere(self, text: str) -> bool:
         return text in self._everything.text or orjson.dumps(text).decode()[1:-1] in self._everything.text
 
-    def additions(self, of_scenario: set[str]) -> Iterator[Crossing]:
+    def additions(self, of_scenario: set[str], body: Json) -> Iterator[Crossing]:
         """A bridge's own prompts hold none of the scenario's markers."""
-        sent = Counter(
-            marker
-            for item in self._items
-            for each in within(item)
-            if isinstance(each, str)
-            for marker in markers_in(each)
-        )
+        texts = (each for each in within([body.get("instructions"), self._items]) if isinstance(each, str))
+        sent = Counter(marker for text in texts for marker in markers_in(text))
         for kind, seen in self._seen.items():
             place = "input[function_call_output]" if kind == "tool result" else f"input[{kind} message]"
             for marker, count in Counter(markers_in(seen.text)).items():

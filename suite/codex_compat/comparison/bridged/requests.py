@@ -55,7 +55,9 @@ def crossings(pair: Pair, exchange: Exchange, issued: Issued, pairs: Sequence[Pa
     if sealed:
         yield from restored_history(pair, exchange, issued)
     else:
-        yield from conversation.additions({marker for each in pairs for marker in each.markers})
+        yield from conversation.additions(
+            {marker for each in pairs for marker in each.markers}, pair.call.body
+        )
     yield from images.crossings(
         items, exchange, conversation.added_text if protocol.may_be_text_only else str
     )

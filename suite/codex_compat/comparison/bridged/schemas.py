@@ -6,6 +6,7 @@ from typing import Any
 
 from codex_compat.comparison.alignment import canonical
 from codex_compat.comparison.crossing import Crossing
+from codex_compat.comparison.values import ABSENT
 from codex_compat.recording.events import object_in
 
 # A schema may refer to itself, and a bridge must then stop inlining somewhere.
@@ -66,22 +67,22 @@ def crossings(root: Crossing) -> Iterator[Crossing]:
 
     def compare(at: Crossing, sent: _Meaning, arrived: _Meaning, depth: int) -> Iterator[Crossing]:
         if sent.types and depth:
-            yield at.field("type", sorted(sent.types), sorted(arrived.types) or None)
+            yield at.field("type", sorted(sent.types), sorted(arrived.types) or ABSENT)
         if sent.values:
             sides = (b", ".join(sorted(side.values)).decode() for side in (sent, arrived))
-            yield at.field("enum", next(sides), next(sides) or None)
+            yield at.field("enum", next(sides), next(sides) or ABSENT)
         # Beside a reference a description stands in for that of its target.
         for text in sent.descriptions[: bool(depth)]:
-            yield at.field("description", text, "\n".join(arrived.descriptions) or None)
+            yield at.field("description", text, "\n".join(arrived.descriptions) or ABSENT)
         if not (sent.has_alternatives or arrived.has_alternatives):
             added = (arrived.required & sent.properties.keys()) - sent.required
             forced = {name for name in added if not inner(arrived, name, root.arrived).nullable}
             required = (arrived.required & sent.required) | forced
-            yield at.field("required", sorted(sent.required) or None, sorted(required) or None)
+            yield at.field("required", sorted(sent.required) or ABSENT, sorted(required) or ABSENT)
         if depth >= _MAX_DEPTH:
             return
         for name in sent.properties:
-            named = at.field("properties", None, None).field(name, name, None)
+            named = at.field("properties", None, None).field(name, name, ABSENT)
             if name in arrived.properties:
                 both = inner(sent, name, root.sent), inner(arrived, name, root.arrived)
                 yield from compare(named, *both, depth + 1)
