@@ -10,9 +10,12 @@ from codex_compat_upstream.tools import Tool
 
 Kind = Literal["instructions", "user", "assistant", "tool call", "tool result", "reasoning", "compaction"]
 
-# The exceptions look like markers and occur in Codex's own prompts.
+# The exceptions look like markers and occur in the prompts of Codex and of bridges.
 # A pattern that begins with a character class is searched for many times faster than one that looks behind first.
-_MARKER = re.compile(r"[A-Z](?<![A-Z-].)[A-Z]{2}(?!(?<=GPT|ISO|RFC|SHA|UTF)-)[A-Z]*(?:-[A-Z]+)*-\d+")
+_MARKER = re.compile(
+    r"[A-Z](?<![A-Z-].)[A-Z]{2}(?!(?<=GPT|GLM|ISO|RFC|PEP|CVE|SHA|AES|UTF|TLS)-|.(?<=HTTP|JSON|KIMI|QWEN)-)"
+    r"[A-Z]*(?:-[A-Z]+)*-\d+"
+)
 _SUMMARY_WORDS = re.compile(
     r"summar|compact|condens|checkpoint|hand-?off|recap|总结|摘要|压缩", re.IGNORECASE
 )
