@@ -3,6 +3,7 @@
 import re
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Literal
 
@@ -20,6 +21,7 @@ CONNECT_SECONDS = 30
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, TimeoutError)
 Socket = aiohttp.ClientWebSocketResponse[Literal[False]]
 _USERINFO_OR_QUERY = re.compile(r"(?<=://)[^/\s]*@|\?[^\s'\"]+")
+_handshake = ContextVar[CIMultiDict[str]]("handshake")
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Upstream:
             cookie_jar=aiohttp.DummyCookieJar(),
             # A model may think for many minutes; the client's own timeout ends a stalled turn.
             timeout=aiohttp.ClientTimeout(total=None, connect=CONNECT_SECONDS),
-            middlewares=[self._keep_refused_upgrade],
+            middlewares=[self._keep_upgrade_answer],
             skip_auto_headers=["Accept", "Content-Type", "User-Agent"],
             max_field_size=2**16,
         )
@@ -105,8 +107,7 @@ class Upstream:
             )
         except BROKEN as error:
             raise self._unreachable(f"Provider '{provider.name}' did not answer", error) from None
-        # aiohttp has no public way to these headers, and Codex acts on several of them.
-        return socket, self._headers(socket._response)
+        return socket, _handshake.get()
 
     async def whole_answer(self, reply: aiohttp.ClientResponse) -> Reply:
         try:
@@ -131,12 +132,14 @@ class Upstream:
         cause = self._secrets.hide_in_text(_USERINFO_OR_QUERY.sub("", str(error))) or type(error).__name__
         return Refusal("provider_unreachable", f"{what}: {cause}", 502)
 
-    async def _keep_refused_upgrade(
+    async def _keep_upgrade_answer(
         self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
-        """aiohttp would discard the body of the refusal, and follow a redirect."""
+        """`ws_connect` would hide the handshake's headers and a refusal's body, and follow a redirect."""
         reply = await send(request)
-        if "Upgrade" in request.headers and reply.status != 101:
+        if reply.status == 101:
+            _handshake.set(self._headers(reply))
+        elif "Upgrade" in request.headers:
             async with reply:
                 raise UpgradeRefused(await self.whole_answer(reply))
         return reply
