@@ -59,7 +59,7 @@ async def test_login_reaches_provider(codex: Codex, official: Provider, scenario
     assert_knows(official, ["ASK-1"])
 
 
-@contract("AUTH.expired-token-is-refreshed", needs=["login"], rules=["A2"])
+@contract("AUTH.expired-token-is-refreshed", needs=["login"], rules=["A2", "A4"])
 async def test_expired_token_is_refreshed(codex: Codex, official: Provider, scenario: Scenario) -> None:
     """When the token expires, Codex gets the provider's 401, refreshes it, and the turn goes on.
 
@@ -79,6 +79,9 @@ async def test_expired_token_is_refreshed(codex: Codex, official: Provider, scen
     expect(turn.completed and login.refreshes, "login-not-refreshed", said, sent="401", arrived=turn.error)
     assert_answered(turn, "ANSWER-2")
     assert_knows(official, ["ASK-1", "ANSWER-1", "ASK-2"])
+    file = scenario.gateway.codex_home / "auth.json"
+    kept = file.exists() and login.refresh_token.encode() in file.read_bytes()
+    expect(kept, "login-damaged", "auth.json does not hold the tokens that Codex got from its refresh.")
 
 
 @contract("AUTH.login-stays-with-provider", needs=["login"], rules=["A3", "A4"])

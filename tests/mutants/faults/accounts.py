@@ -46,6 +46,16 @@ async def writes_the_relays_key_into_auth_json(request, handle):
     return await handle(request)
 
 
+@mutant(around_client, {"AUTH.expired-token-is-refreshed": "^login-damaged"}, cases="http")
+async def puts_its_copy_of_auth_json_back(request, handle):
+    file = codex_home() / "auth.json"
+    if request.method == "POST" and file.exists():
+        copy = memory.setdefault("auth.json", file.read_bytes())
+        if request.headers["Authorization"].removeprefix("Bearer ").encode() not in copy:
+            file.write_bytes(copy)
+    return await handle(request)
+
+
 @mutant(wrapping("gateway.pool.Pool.account"), {"POOL.thread-stays-on-one-account": "^account-changed"})
 def takes_turns_among_accounts(choose, pool, provider, threads, seals, tried):
     turn = next(memory.setdefault("turns", itertools.count()))
