@@ -66,6 +66,14 @@ async def past_spent_accounts(thread: Thread, provider: Provider, text: str) -> 
     return turn
 
 
+async def new_threads_ask(scripted: Scripted, gateway: Gateway, text: str) -> None:
+    """Each hangs up, since a gateway may limit the sockets of an account."""
+    for _ in range(NEW_THREADS):
+        thread = await scripted.start_thread(via=gateway)
+        await thread.try_turn(text)
+        await thread.disconnect()
+
+
 def assert_only_limits(provider: Provider) -> None:
     """A request that is refused for its form never met the limit."""
     for rejection in (each.rejection for each in provider.requests):
@@ -123,13 +131,12 @@ async def test_spent_account_is_left_alone(
     )
     assert_knows(provider, ["ASK-1", "ANSWER-1", "ASK-2"])
     # A gateway that takes turns may not have met the limit yet.
-    for _ in range(NEW_THREADS):
-        await (await scripted.start_thread(via=gateway)).try_turn("ASK-3")
+    await new_threads_ask(scripted, gateway, "ASK-3")
     refused = [each for each in provider.requests if each.account is spent and each.rejection]
     await asyncio.sleep(PAUSE_SECONDS)
     await thread.resume()
-    for each in [thread, *[await scripted.start_thread(via=gateway) for _ in range(NEW_THREADS)]]:
-        await each.try_turn("ASK-4")
+    await thread.try_turn("ASK-4")
+    await new_threads_ask(scripted, gateway, "ASK-4")
     again = [each for each in provider.requests if each.account is spent and "ASK-4" in each.context.markers]
     said = "An account was asked again seconds after it had said that it resets in an hour."
     expect(not (refused and again), "spent-account-used", said)

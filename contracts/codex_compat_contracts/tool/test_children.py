@@ -63,6 +63,9 @@ async def test_sub_agent(codex: Codex, gateway: Gateway, official: Provider, sce
     try:
         turn = await side_by_side(thread.begin("ASK-2"), parent, child, scenario)
     except Broken as broken:
+        for refusal in filter(None, (request.rejection for request in official.requests)):
+            said = f"The provider refused a request: {refusal.message}"
+            raise Broken(said, code="refused-by-provider", place=refusal.rule) from None
         said = f"When the sub-agent started, its parent lost its socket. {broken}"
         expect(
             sockets_of(thread.id, gateway) == sockets,

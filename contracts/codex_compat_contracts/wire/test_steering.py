@@ -78,20 +78,24 @@ async def test_steering(client: Client, gateway: Gateway, official: Provider, sc
 async def test_steered_thread_follows_switch(
     codex: Codex, gateway: Gateway, official: Provider, relay: Provider, scenario: Scenario
 ) -> None:
-    """A thread that was steered, interrupted and compacted reaches the relay as the user had it, or fails visibly.
+    """A thread that was interrupted, steered and compacted reaches the relay as the user had it, or fails visibly.
 
     A gateway that keeps its own copy of the history must drop from it what Codex dropped.
     """
     thread = await codex.start_thread(via=gateway)
     with premise():
-        await steered_turn(thread, scenario)
-        running, _ = await half_answered(thread, official, 9)
+        running, _ = await half_answered(thread, official, 6)
         await thread.interrupt(running)
         await running.finish()
+        # An interrupt closes the socket. From here on the compaction continues the chain that was steered.
+        await steered_turn(thread, scenario)
+        await answered_turn(thread, official, 9)
         await thread.compact()
     await gateway.switch_to(relay)
 
-    answerer = await continue_or_fail_visibly(thread, scenario, [*STEERED, "ASK-9", "ANSWER-9"])
+    answerer = await continue_or_fail_visibly(
+        thread, scenario, ["ASK-6", "ANSWER-6", *STEERED, "ASK-9", "ANSWER-9"]
+    )
 
     if answerer:
         seen = answerer.last_context.markers

@@ -1,6 +1,7 @@
 """Faults that show when the user steers or interrupts, and after many bad endings."""
 
 import asyncio
+from dataclasses import replace
 
 from aiohttp import web
 
@@ -19,6 +20,17 @@ async def swallows_the_interrupt_frame(send, link, frame, kind):
 @mutant(SENDING_ASIDE, {"WIRE.steering": "^socket-lost steering"}, cases="websocket")
 async def closes_the_socket_on_an_interrupt_frame(send, link, frame, kind):
     await link.socket.close()
+
+
+@mutant(
+    wrapping("gateway.turn.Turn.chain"),
+    {"CL02.steered-thread-follows-switch": "^history-lost"},
+    also=[SENDING_ASIDE(lambda send, link, *frame: memory.update(steered=True) or send(link, *frame))],
+    cases="websocket",
+)
+def forgets_the_finished_items_of_a_steered_response(chain, turn, response_id=None):
+    kept = chain(turn, response_id)
+    return replace(kept, output=[]) if kept and memory.pop("steered", False) else kept
 
 
 @on_event
