@@ -209,8 +209,9 @@ async def test_errors_keep_their_meaning(bench, bridged):
         answer = await bench.ask("ASK-1")
         assert (answer.status, answer.code, answer.headers["Retry-After"]) == (status, code, "7")
     bridged.settings.window = 10
-    assert (await bench.ask("x" * 1000)).code == "context_length_exceeded"
-    assert len(refusals(bridged)) == 4
+    assert (await bench.ask("x" * 1000)).events[-1]["response"]["error"]["code"] == "context_length_exceeded"
+    assert (await bench.ask("x" * 1000, stream=False)).code == "context_length_exceeded"
+    assert len(refusals(bridged)) == 5
 
 
 @each_protocol

@@ -194,11 +194,12 @@ def bridge_completes_any_call(original, stream):
 
 @bridge_mutant(
     "anthropic",
-    on_error,
+    on_event,
     {"overflow-leads-to-compaction": r"^changed error\[context_length_exceeded\]:"},
 )
-def bridge_passes_on_an_overflow_in_words(reply):
-    reply.error["code"] = str(reply.status)
+def bridge_passes_on_an_overflow_in_words(event):
+    if event.kind == "response.failed":
+        event.response["error"]["code"] = "400"
 
 
 @bridge_mutant(

@@ -58,6 +58,7 @@ class Bridge:
         """The reply that a Responses provider would give. A refusal of something optional is sent again without it."""
         protocol, body = _PROTOCOLS[provider.protocol], parse_request(raw, Body)
         compact_route = route.startswith("/responses/compact")
+        streamed = stream and not compact_route
         prompt = read_prompt(body, protocol.VALID_ID, compact_route=compact_route)
         thread = str((body.client_metadata or {}).get("thread_id") or Request().thread_id(headers))
         conceded = self._concessions((provider.name, body.model, thread)) if thread else {}
@@ -72,13 +73,19 @@ class Bridge:
             ) as reply:
                 if reply.chunks:
                     events = self._events(reply.chunks, reader, answer)
-                    if stream and not compact_route:
+                    if streamed:
                         yield Reply(200, reply.headers, chunks=events)
                     else:
                         whole = await _whole(reply, events, answer, body.items if compact_route else None)
                         yield replace(whole, body=self._secrets.hide(whole.body))
                     return
             refusal = _refusal(provider, reply)
+            if refusal.code == OVERFLOW and streamed:
+                # Codex 0.162.1 compacts only after an overflow that comes in a stream.
+                answer.fail(refusal)
+                reply.headers["Content-Type"] = "text/event-stream"
+                yield Reply(200, reply.headers, chunks=_at_once(answer))
+                return
             mendable = refusal.status in (400, 422) and refusal.code != OVERFLOW and attempt < _ATTEMPTS
             more = protocol.concessions(str(refusal), request) if mendable else {}
             if more.items() <= conceded.items():
@@ -136,6 +143,10 @@ def _read(events: bytes, reader: Stream, answer: Answer) -> None:
     except UNREADABLE as error:
         # To skip it would leave a hole in an answer that then counts as complete.
         answer.fail(Refusal("server_error", f"The provider sent an event that cannot be read: {error}.", 502))
+
+
+async def _at_once(answer: Answer) -> AsyncIterator[bytes]:
+    yield _drained(answer)
 
 
 def _drained(answer: Answer) -> bytes:
