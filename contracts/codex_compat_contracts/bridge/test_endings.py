@@ -26,16 +26,8 @@ from codex_compat_contracts.bridge.stories import (
 from codex_compat_contracts.stories import HISTORY, UNFINISHED, answered_turn, first_turn, opening_turn
 from codex_compat_contracts.wire.refusing import assert_meanings_kept, assert_read_as, require_reached
 
-# Every reason to stop that does not mean success. The first two become each protocol's own word.
-REASONS = {
-    "chat": (
-        "max_output_tokens",
-        "content_filter",
-        "insufficient_system_resource",
-        "model_context_window_exceeded",
-    ),
-    "anthropic": ("max_output_tokens", "content_filter", "model_context_window_exceeded", "pause_turn"),
-}
+# Reasons to stop that mean no success. The first two become each protocol's own word.
+REASONS = ("max_output_tokens", "content_filter", "model_context_window_exceeded")
 
 
 async def assert_unfinished(scenario: Scenario, provider: Provider, reply: Reply, place: str) -> None:
@@ -74,11 +66,15 @@ async def assert_unfinished(scenario: Scenario, provider: Provider, reply: Reply
 @contract("BRIDGE.unfinished-answer", protocol="bridged", transports=HTTP, rules=["B7"])
 async def test_unfinished_answer(codex: Codex, scenario: Scenario) -> None:
     """No reason to stop but success becomes a completed answer, and the thread goes on after each."""
-    provider = await bridged_provider(scenario)
-    endings = {
-        f"the reason {reason}": say(UNFINISHED).ended("incomplete", code=reason)
-        for reason in REASONS[provider.protocol.name]
-    }
+    thread, provider = await codex_thread(scenario, config=LOCAL_COMPACTION)
+    await opening_turn(thread, provider, 0)
+    reasons = [*REASONS]
+    if provider.protocol.name == "chat":
+        reasons.append("insufficient_system_resource")
+    elif any(tool.kind == "hosted" for tool in provider.last_context.tools):
+        # Only a tool that Anthropic runs itself can pause a turn.
+        reasons.append("pause_turn")
+    endings = {f"the reason {reason}": say(UNFINISHED).ended("incomplete", code=reason) for reason in reasons}
     await each_of(
         {name: partial(assert_unfinished, scenario, provider, it, name) for name, it in endings.items()}
     )

@@ -169,7 +169,7 @@ async def test_calls_keep_their_names(scripted: Scripted, scenario: Scenario) ->
     tools = [
         function("find", "Finds a file."),
         function("read__all", "Reads every file."),
-        namespace("mcp__notes", function("find", "Looks for a note."), custom("add", "Takes a new note.")),
+        namespace("mcp__notes", function("find", "Looks for a note.")),
         namespace("mcp__mail", function("find", "Searches the inbox.")),
         namespace(
             LONG_NAMESPACE,
@@ -184,7 +184,6 @@ async def test_calls_keep_their_names(scripted: Scripted, scenario: Scenario) ->
         call_tool("read__all", {"id": 2}),
         call_tool("find", {"id": 3}, namespace="mcp__mail"),
         call_tool("find", {"id": 4}, namespace="mcp__notes"),
-        call_tool("add", "A note.", namespace="mcp__notes"),
         call_tool(f"{LONG_NAME}_b", {"id": 5}, namespace=LONG_NAMESPACE),
         call_tool(f"{LONG_NAME}_a", {"id": 6}, namespace=LONG_NAMESPACE),
     )

@@ -114,6 +114,8 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
     # What both providers speak, unless their own tables say otherwise.
     protocol: Protocol = "responses"
     dialect: str | None = None
+    # A bridge answers `compaction_trigger`, whichever name Codex has for it in other cases.
+    remote_compaction: bool = False
     # Forms of a stream that the protocol does not allow, and that the gateway is to read all the same.
     stream_quirks: list[str] = []
     providers: Providers = field(default_factory=Providers)
@@ -168,7 +170,7 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
 
     @property
     def declares_remote_compaction(self) -> bool:
-        return self.codex_provider_name in REMOTE_COMPACTION_NAMES or self.claims("compact-endpoint")
+        return self.remote_compaction or self.codex_provider_name in REMOTE_COMPACTION_NAMES
 
 
 class Target(Struct, frozen=True):

@@ -68,7 +68,9 @@ def crossings(root: Crossing) -> Iterator[Crossing]:
     def compare(at: Crossing, sent: _Meaning, arrived: _Meaning, depth: int) -> Iterator[Crossing]:
         if sent.types and depth:
             yield at.field("type", sorted(sent.types), sorted(arrived.types) or ABSENT)
-        if sent.values:
+        # Anthropic's SDK moves into the description what an output schema cannot hold.
+        told = not arrived.values and all(it.decode() in "".join(arrived.descriptions) for it in sent.values)
+        if sent.values and not told:
             sides = (b", ".join(sorted(side.values)).decode() for side in (sent, arrived))
             yield at.field("enum", next(sides), next(sides) or ABSENT)
         # Beside a reference a description stands in for that of its target.
