@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from codex_compat.reporting.released import failures_of, from_way
+from codex_compat.reporting.released import failures_of, from_way, same_way
 from codex_compat.results.failures import UNNAMED, Failure, rank
 from codex_compat.results.model import Listed, Result
 
@@ -34,7 +34,9 @@ def names(listed: Listed, failure: Failure) -> bool:
     old = from_way(listed.way)
     # Release 0.1.0 called a renamed value lost.
     code = "lost" if failure.code == "renamed" else failure.code
-    return listed.way == failure.message or (old.code != UNNAMED and old.identity == (code, failure.place))
+    return same_way(listed.way, failure.message) or (
+        old.code != UNNAMED and old.identity == (code, failure.place)
+    )
 
 
 def accepts(listed: Listed, failure: Failure) -> bool:

@@ -15,6 +15,8 @@ _RESPELLED = (
     (re.compile(r"^sum\.(.+) was (changed)"), r"events[\1].delta was \2"),
     (re.compile(r"^reasoning(\.summary\[)"), r"output[reasoning]\1"),
 )
+# Two deadlines watch a scripted turn, and either may end it.
+_ONE_HANG = {"The answer did not end in time.", "The turn did not end in time."}
 _UNCLAIMED = re.compile(r"The profile does not claim (.+?)(?: in `own_capabilities`)?\.")
 
 
@@ -39,6 +41,10 @@ def from_way(way: str) -> Failure:
     if difference := _DIFFERENCE.fullmatch(spelled):
         return failure(difference[2], way, place=difference[1])
     return failure(UNNAMED, way, place=way)
+
+
+def same_way(way: str, message: str) -> bool:
+    return way == message or {way, message} == _ONE_HANG
 
 
 def listed_for(result: Result) -> tuple[Listed, ...]:

@@ -18,6 +18,7 @@ from codex_compat.results.problems import Problem
 MAX_TITLE = 140
 MAX_HARMS = 2
 MANY_ALIKE = 3
+SLOW_SECONDS = 30
 TRANSPORTS = {"http": "HTTP", "websocket": "WebSocket"}
 
 
@@ -102,7 +103,13 @@ def _example(occurrence: Occurrence, results: dict[str, Result]) -> Result:
     stories = (results[case] for case in occurrence.failure.seen_in if case in results)
     return min(
         stories,
-        key=lambda it: (not it.evidence, it.contract != PLAIN_TURN, it.invariant, len(it.timeline)),
+        key=lambda it: (
+            it.seconds > SLOW_SECONDS,
+            not it.evidence,
+            it.contract != PLAIN_TURN,
+            it.invariant,
+            len(it.timeline),
+        ),
         default=occurrence.result,
     )
 
