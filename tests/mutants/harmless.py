@@ -47,6 +47,8 @@ def _without_thread_headers(headers, provider):
 def hides_threads(request):
     """As gateways do that rebuild each request."""
     request.body.pop("client_metadata", None)
+    for message in request.items_of("agent_message"):
+        message["content"].append({"type": "input_text", "text": "Reply to the sender."})
 
 
 @mutant(edges.on_request, {})

@@ -134,10 +134,11 @@ async def test_spent_account_is_left_alone(
     await new_threads_ask(scripted, gateway, "ASK-3")
     refused = [each for each in provider.requests if each.account is spent and each.rejection]
     await asyncio.sleep(PAUSE_SECONDS)
+    resumed = time.monotonic()
     await thread.resume()
     await thread.try_turn("ASK-4")
     await new_threads_ask(scripted, gateway, "ASK-4")
-    again = [each for each in provider.requests if each.account is spent and "ASK-4" in each.context.markers]
+    again = [each for each in provider.exchanges if each.account is spent and each.body and each.at > resumed]
     said = "An account was asked again seconds after it had said that it resets in an hour."
     expect(not (refused and again), "spent-account-used", said)
 

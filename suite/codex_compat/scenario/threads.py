@@ -15,22 +15,27 @@ def thread_of(call: Call) -> str:
 
 
 def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
-    """It is the thread of the newest call that ends with the same words."""
+    """It is the thread of the waiting call whose last words it ends with, or else of the only one that waits."""
     if exchange.thread and any(thread_of(call) == exchange.thread for call in calls):
         return
-    said = [entry.text for entry in exchange.context.entries if entry.kind in ("user", "tool result")]
-    for call in reversed(calls):
-        given = read_context({}, objects_in(call.body.get("input")), exchange.sealer).entries
-        asked = [entry.text for entry in given if entry.kind in ("user", "tool result")]
-        if call.asks_model and said and asked and _ends_with(exchange, said[-1], asked[-1]):
-            exchange.thread = thread_of(call)
-            kind = call.headers.get("x-openai-subagent", "")
-            exchange.child = "sub-agent" if kind == "collab_spawn" else kind
-            return
+    waiting = [call for call in reversed(calls) if call.asks_model and _waits_at(call, exchange.at)]
+    alike = [call for call in waiting if _ends_like(exchange, call)]
+    if call := next(iter(alike), waiting[0] if len(waiting) == 1 else None):
+        exchange.thread = thread_of(call)
+        kind = call.headers.get("x-openai-subagent", "")
+        exchange.child = "sub-agent" if kind == "collab_spawn" else kind
 
 
-def _ends_with(exchange: Exchange, said: str, asked: str) -> bool:
-    return said.split() == asked.split() if exchange.protocol == "responses" else is_asked(exchange, asked)
+def _waits_at(call: Call, time: float) -> bool:
+    over = call.ending or call.error
+    return call.at <= time and not (over and call.answered_at < time)
+
+
+def _ends_like(exchange: Exchange, call: Call) -> bool:
+    """A gateway may add words to a message, as when it relabels a sub-agent's task."""
+    given = read_context({}, objects_in(call.body.get("input")), exchange.sealer)
+    asked = [entry.text for entry in given.entries if entry.kind in ("user", "tool result")]
+    return bool(asked and asked[-1]) and is_asked(exchange, asked[-1])
 
 
 def of_threads(
