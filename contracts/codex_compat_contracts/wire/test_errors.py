@@ -226,8 +226,11 @@ async def test_retry_after_survives(scripted: Scripted, gateway: Gateway, offici
     answer = await attempt(scripted, gateway, limit)
 
     retried = answer.completed and len(official.requests) > 1
-    # A bridge may have begun its stream, in which Codex retries this code.
-    retried |= official.bridged and answer.status == 200 and answer.error.get("code") == "rate_limit_exceeded"
+    # A bridge may have begun its stream, in which Codex retries every failure that it does not know.
+    in_stream = answer.ending.get("type") == "response.failed"
+    retried |= (
+        official.bridged and in_stream and all(it.name != answer.error.get("code") for it in known_errors())
+    )
     said = "The provider's 429 arrived without its Retry-After."
     assert_kept(retried or "retry-after" in answer.headers, 429, said, sent="Retry-After: 1", arrived=answer)
 

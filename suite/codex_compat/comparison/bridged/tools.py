@@ -38,7 +38,10 @@ class Toolset:
             offered = self.offered_as.get(tool)
             if not offered and key in self._hidden:
                 continue
-            whole = Crossing(f"tools[{TOOL_TYPES[tool.kind]}]", key, offered and key, path=f"tools[{key}]")
+            about = tool.description or key
+            whole = Crossing(
+                f"tools[{TOOL_TYPES[tool.kind]}]", about, offered and about, path=f"tools[{key}]"
+            )
             yield whole
             if not offered:
                 continue
