@@ -61,5 +61,9 @@ async def test_view_image(codex: Codex, gateway: Gateway, official: Provider, sc
 
     turn = await thread.turn("ASK-1")
 
-    assert_tool_showed_image(official, "viewing an image")
+    if official.bridged and any("input_image" in str(call.body) for call in gateway.calls):
+        # A model that reads only text may get a note in its place.
+        scenario.assert_intact("input")
+    else:
+        assert_tool_showed_image(official, "viewing an image")
     assert_answered(turn, "ANSWER-1")

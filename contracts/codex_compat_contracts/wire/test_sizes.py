@@ -10,6 +10,7 @@ from codex_compat.api import (
     Gateway,
     Json,
     Provider,
+    Scenario,
     Scripted,
     contract,
     expect,
@@ -38,14 +39,19 @@ async def test_long_history(scripted: Scripted, gateway: Gateway, official: Prov
 
 
 @contract("WIRE.large-request", rules=["sizes"])
-async def test_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_large_request(
+    scripted: Scripted, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
     """A request of 6 MB arrives. Codex resends every screenshot, so a size limit ends the thread for good."""
     await control_turn(scripted, gateway)
     images = screenshots(6)
 
     await send_large(scripted, gateway, shown(images), "a large request")
 
-    assert_whole(official, images, "the images of a large request")
+    if official.bridged:
+        scenario.assert_intact("input")
+    else:
+        assert_whole(official, images, "the images of a large request")
 
 
 @contract("WIRE.request-too-large-for-a-frame", protocol="responses", transports=["http"], rules=["sizes"])

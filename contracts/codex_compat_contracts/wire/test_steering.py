@@ -9,6 +9,7 @@ from codex_compat.api import (
     RunningTurn,
     Scenario,
     Thread,
+    assert_knows,
     contract,
     expect,
     premise,
@@ -45,11 +46,14 @@ async def steered_turn(thread: Thread, scenario: Scenario) -> Gate:
     async with scenario.within("The added message was not answered", code="steering-ignored"):
         await thread.steer(running, "ASK-8")
         turn = await running.complete()
-    assert_answered(turn, "ANSWER-7", "ANSWER-8")
+    if scenario.official.bridged:
+        # Both texts are one message there, which a bridge may give to Codex as far as it came.
+        turn.answers = [answer for answer in turn.answers if not answer.startswith("ANSWER-7")]
+    assert_answered(turn, *["ANSWER-7"] * (not scenario.official.bridged), "ANSWER-8")
     return gate
 
 
-@contract("WIRE.steering", protocol="responses", rules=["steering"])
+@contract("WIRE.steering", rules=["steering"])
 async def test_steering(client: Client, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
     """A message that is added to a running turn stops the old answer and gets its own, on the same socket.
 
@@ -65,7 +69,10 @@ async def test_steering(client: Client, gateway: Gateway, official: Provider, sc
             await gate.abandoned.wait()
     await answered_turn(thread, official, 9)
     context = official.last_context
-    assert_markers(context, [*STEERED, "ASK-9"], f"After steering the model saw {context.markers}.")
+    if official.bridged:
+        assert_knows(official, ["ASK-7", "ASK-8", "ANSWER-8", "ASK-9"])
+    else:
+        assert_markers(context, [*STEERED, "ASK-9"], f"After steering the model saw {context.markers}.")
     expect(
         sockets_of(thread.id, gateway) <= 1,
         "socket-lost",

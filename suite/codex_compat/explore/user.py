@@ -165,7 +165,10 @@ class User:
         results = [f"TOOL-{next(self._numbers)}" for _ in range(question.get("tools", 0))]
         answer = f"ANSWER-{number}" + ("" if gate else text)
         calls = [reduce(add, (run_tool(printing=result) for result in results))] if results else []
-        last = say(answer) + _UNFINISHED if gate and gate.point else say(answer)
+        paused = gate is not None and gate.point is not None
+        # Other protocols need not end one message before the next, so there nothing is finished before a pause.
+        finished = [] if paused and self._gateway.provider.bridged else [answer]
+        last = reduce(add, [*map(say, finished), *[_UNFINISHED] * paused])
         replies = [
             think(f"THOUGHT-{number}") + each if question.get("think") else each for each in (*calls, last)
         ]
@@ -177,6 +180,9 @@ class User:
         if gate and meanwhile and await _paused(running, gate):
             added = await meanwhile(talk.thread, running)
         turn = await running.finish()
+        if not finished and "".join(turn.answers).startswith("PARTIAL"):
+            # A bridge may hand over the text as far as it came.
+            finished = turn.answers[:1] = ["PARTIAL-1"]
         if gate:
             gate.release()
         if alone:
@@ -196,7 +202,11 @@ class User:
             memory = memory.sealed_by(thinker.provider)
         if turn.completed:
             self._judge(
-                talk, turn, memory.adding([answer, added[0]] if added else []), requests, [answer, *added[1:]]
+                talk,
+                turn,
+                memory.adding([*finished, added[0]] if added else []),
+                requests,
+                [*finished, *added[1:]],
             )
             count = talk.thread.tool_runs - runs
             expect(count == len(results), "tool-miscounted", f"Of {len(results)} calls, {count} were run.")
@@ -206,7 +216,9 @@ class User:
             self._require_excuse(talk, requests, f"The turn '{asked}' failed: {turn.error[:600]}")
         self._resting = not turn.completed and (self._resting or fault is not None)
         spoken = (
-            [answer, *added] if turn.completed else [it for each in turn.answers for it in markers_in(each)]
+            [*finished, *added]
+            if turn.completed
+            else [it for each in turn.answers for it in markers_in(each)]
         )
         talk.memory = memory.adding((markers_in(each)[0] for each in spoken), doubtful=not turn.completed)
 
