@@ -43,7 +43,8 @@ def places(found):
             ["added user"],
         ],
         [["lost input[function_call].namespace", "lost input[custom_tool_call].namespace"], ["lost usage.x"]],
-        [["lost store", "lost input[a].x", "lost input[b].y", "lost tools[c].z"], ["lost headers.a"]],
+        [["lost store", "lost input[a].w", "lost input[b].x", "lost tools[c].y", "lost tools[d].z"]],
+        [["lost store"], ["lost input[a].w", "lost input[b].w"], [f"lost tools[c].{name}" for name in "xyz"]],
         [
             ["lost output[image_generation_call]", "added output[assistant message]"],
             ["changed error[400].code"],

@@ -156,18 +156,8 @@ def render_baseline(baseline: Baseline, earlier_text: str = "") -> str:
             document[key] = value
 
     def heading(name: str, reason: str, **identity: str) -> str:
-        own = [
-            each
-            for each in remarks
-            if all(each[0].get(key) == value for key, value in identity.items())
-            or (
-                "title" in identity
-                and "way" in each[0]
-                and is_reason(each[0]["reason"])
-                and each[0]["reason"] in reason
-            )
-        ]
-        lines = dict.fromkeys(line for _, comments in own for line in comments)
+        own = (comments for table, comments in remarks if _lives_on_in(table, reason, identity))
+        lines = dict.fromkeys(line for comments in own for line in comments)
         return "\n".join([f"[[{name}]]", *lines, tomlkit.dumps(identity | {"reason": reason})])
 
     remarks = [each for each in remarks if each[1]]
@@ -177,6 +167,13 @@ def render_baseline(baseline: Baseline, earlier_text: str = "") -> str:
         blocks.append("".join([heading("problem", problem.reason, title=problem.title), *tables]))
     blocks += (heading("known", it.reason, case=it.case, way=it.way) for it in baseline.known)
     return "\n\n".join(block.strip() for block in blocks) + "\n"
+
+
+def _lives_on_in(earlier: Table, reason: str, identity: dict[str, str]) -> bool:
+    """An entry of format 1 becomes part of the problem that takes its reason."""
+    converted = "way" in earlier and "title" in identity and is_reason(earlier["reason"])
+    same = all(earlier.get(key) == value for key, value in identity.items())
+    return same or (converted and earlier["reason"] in reason)
 
 
 def _table(accepted: Accepted) -> str:

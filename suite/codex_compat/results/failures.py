@@ -22,9 +22,7 @@ class Kind(Struct, frozen=True, forbid_unknown_fields=True):
     title: str
     harm: str
     look: str
-    # How its failures are grouped into problems. Codes with one topic have one cause.
-    topic: str = ""
-    # Each place is a cause of its own.
+    # The rest is for grouping into problems. One code has one cause, unless each place is a cause of its own.
     by_place: bool = False
     # It says how a story ended, and not why, so any cause that is found names the problem.
     vague: bool = False

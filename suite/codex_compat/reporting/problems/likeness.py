@@ -9,14 +9,15 @@ from codex_compat.results.failures import UNNAMED, kind_of
 
 # A trimmed or repeated history holds any of these items, where a filter picks out other types.
 _CONVERSATION = re.compile(r"(\w+ )?message|(function|custom_tool)_call(_output)?|instructions")
-# With this many fields lost, the gateway keeps only those that it knows.
-_MANY_FIELDS = 3
+# With this many unrelated fields lost, the gateway keeps only those that it knows.
+_MANY_FIELDS = 4
 _FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
 
 
 def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]]:
     typed_sides = _sides_that_keep_only_known_fields(findings)
     renamed = {finding.place for finding in findings if finding.code == "renamed"}
+    fate_of_headers = "renamed" if any(place.startswith("headers.") for place in renamed) else "lost"
     for finding in findings:
         # A story may call lost what the invariant finds under another name.
         code = "renamed" if finding.code == "lost" and finding.place in renamed else finding.code
@@ -27,13 +28,7 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
         if finding.transports == {"websocket"} and (code == "wrong-provider" or finding.place == "model"):
             yield "a socket keeps its first route", finding
         if _lacks_retry_after(finding):
-            yield (
-                (
-                    "response headers",
-                    "renamed" if any(it.startswith("headers.") for it in renamed) else "lost",
-                ),
-                finding,
-            )
+            yield ("response headers", fate_of_headers), finding
         # One story that fails alike on each client and transport.
         for failure, result in finding.occurrences:
             if len(result.failures) == 1 and not (failure.premise or result.invariant):
@@ -48,9 +43,15 @@ def _lost_field(finding: Finding) -> str | None:
 
 
 def _sides_that_keep_only_known_fields(findings: Sequence[Finding]) -> set[bool]:
-    lost = {(it.where.to_provider, it.where.area, name) for it in findings if (name := _lost_field(it))}
-    inner = Counter(side for side, area, _ in lost if not area.endswith("fields"))
-    return {side for side, number in inner.items() if number >= _MANY_FIELDS}
+    """One rule loses one field of many items, or many fields of one. So each counts once, as does each item."""
+    names, holders, unrelated = set[Hashable](), set[Hashable](), Counter[bool]()
+    for finding in findings:
+        name, holder = _lost_field(finding), finding.where[:2]
+        if name and not finding.where.area.endswith("fields") and name not in names and holder not in holders:
+            names.add(name)
+            holders.add(holder)
+            unrelated[finding.where.to_provider] += 1
+    return {side for side, number in unrelated.items() if number >= _MANY_FIELDS}
 
 
 def _lacks_retry_after(finding: Finding) -> bool:
@@ -107,7 +108,7 @@ def _symptom_keys(finding: Finding) -> Iterator[Hashable]:
         yield code, compressed or request, outcome
         yield from ((code, it.arrived) for it, _ in finding.occurrences if it.arrived)
     elif not kind.by_place:
-        yield "topic", kind.topic or code
+        yield "code", code
     if (kind.by_place and code != "request-failed") or code == "refused-by-provider":
         stories = (result for it, result in finding.occurrences if not (it.premise or result.invariant))
         yield from ((code, "rule", rule) for result in stories for rule in result.rules)
