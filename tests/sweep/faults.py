@@ -34,6 +34,10 @@ class Fault(Struct, frozen=True, order=True):
     # It strikes an item or an event, not a field.
     whole: bool = False
 
+    @property
+    def adds_field(self):
+        return self.change == "added" and not self.whole
+
     def __str__(self):
         return f"{self.place} {self.change} ({self.transport}, {self.moment})"
 
@@ -46,22 +50,34 @@ class Order(Struct, frozen=True):
 
 def possible(part, situation):
     """Each fault that this part can suffer, other than a further field."""
-    for change in part.changes:
-        if _fits(part, change):
-            expected = _expected(part, change, _replacements(part, ())[-1], situation)
-            # The loss of what holds only harmless fields would hide that of each field.
-            if expected == "harmful" or part.whole or not part.inner:
-                yield Fault(part.place, change, situation.transport, situation.moment, expected, part.whole)
+    return filter(None, (_fault(part, change, situation) for change in part.changes))
+
+
+def _fault(part, change, situation):
+    if not _fits(part, change):
+        return None
+    expected = _expected(part, change, _replacements(part, ())[-1], situation)
+    # The loss of what holds only harmless fields would hide that of each field.
+    if expected != "harmful" and part.inner and not part.whole:
+        return None
+    return Fault(part.place, change, situation.transport, situation.moment, expected, part.whole)
+
+
+def meets(fault, part, situation):
+    if (fault.transport, fault.moment) != situation[:2]:
+        return False
+    if fault.adds_field:
+        prefix, _, name = fault.place.rpartition(".")
+        return part.prefix == prefix and name not in part.fields
+    alike = (part.place, part.whole) == (fault.place, fault.whole) and fault.change in part.changes
+    return alike and fault == _fault(part, fault.change, situation)
 
 
 def strike(order, part, situation):
-    """Whether the fault was made."""
     fault = order.fault
-    if fault.change == "added" and not fault.whole:
-        return _add_field(order, part)
-    if (part.place, part.whole) != (fault.place, fault.whole) or fault not in possible(part, situation):
-        return False
-    if fault.change == "lost":
+    if fault.adds_field:
+        part.fields[fault.place.rpartition(".")[2]] = order.values[0]
+    elif fault.change == "lost":
         del part.holder[part.key]
     elif fault.change == "changed":
         part.holder[part.key] = next(
@@ -72,7 +88,6 @@ def strike(order, part, situation):
     else:
         twin = copy.deepcopy(part.value) if fault.change == "repeated" else _another(part.value)
         part.holder.insert(part.key + 1, twin)
-    return True
 
 
 def of_value(place, change, sent, arrived, situation):
@@ -112,6 +127,8 @@ def _replacements(part, known):
     """Another value that is known to be legal is the harder to notice, so those come first."""
     if part.instead is not None:
         return [part.instead]
+    # In a list, two values could only trade places.
+    known = () if isinstance(part.holder, list) else known
     return [*(each for each in known if each != part.value), _altered(part.value)]
 
 
@@ -137,11 +154,3 @@ def _another(value, key=""):
     if isinstance(value, list):
         return [_another(each) for each in value]
     return _altered(value) if key in _TELLING and isinstance(value, str) else value
-
-
-def _add_field(order, part):
-    prefix, _, name = order.fault.place.rpartition(".")
-    if part.prefix != prefix or name in part.fields:
-        return False
-    part.fields[name] = order.values[0]
-    return True

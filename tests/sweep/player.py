@@ -50,6 +50,8 @@ class Player:
         item.ihook.pytest_runtest_protocol(item=item, nextitem=item.session)
         if self._findings[0].fatal:
             raise RuntimeError(self._findings[0].result.message)
+        if crashes := [each.crash for each in self._seen[0] if each.crash]:
+            raise RuntimeError(f"The test proxy broke in {key}:\n{crashes[0]}")
         return Played(verdicts.with_own_violations(self._findings[0]), *self._seen)
 
     def pytest_runtestloop(self, session):
@@ -65,14 +67,14 @@ class Player:
         """The proxy is faulty for the story alone, not while it is made ready."""
         folder = item.funcargs["compat_environment"].scratch
         (folder / proxy.LOG).write_bytes(b"")
-        (draft := folder / "draft").write_bytes(
-            msgspec.json.encode(proxy.Orders(next(self._numbers), self._orders))
-        )
-        draft.replace(folder / proxy.ORDERS)
+        orders = folder / f"orders-{next(self._numbers)}.json"
+        orders.write_bytes(msgspec.json.encode(self._orders))
+        (folder / proxy.ORDERS).symlink_to(orders)
         try:
             return (yield)
         finally:
             (folder / proxy.ORDERS).unlink()
+            orders.unlink()
             lines, hops = (folder / proxy.LOG).read_bytes(), item.funcargs["compat_playing"].traffic.hops
             compared = (set(), set()) if self._orders else (hops.places(), hops.places(from_client=True))
             self._seen = msgspec.json.Decoder(proxy.Sighting).decode_lines(lines), *compared

@@ -5,8 +5,9 @@ It reads its orders from a file, and logs what it struck, or else all that it co
 
 import json
 import os
+import traceback
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 import msgspec
@@ -18,14 +19,9 @@ from tests.mutants.model import mutant
 from tests.sweep import faults, places
 from tests.sweep.faults import COMPACTED, FIRST, LATER, Fault, Order, Situation
 
+# ORDERS is a link, to a new file for each play.
 FOLDER_VARIABLE, ORDERS, LOG = "SWEEP_FOLDER", "sweep-orders.json", "sweep-log.jsonl"
 LONGEST_KNOWN_VALUE = 40
-
-
-class Orders(Struct):
-    # Differs from play to play.
-    number: int
-    orders: list[Order]
 
 
 class Holder(Struct, frozen=True):
@@ -43,6 +39,7 @@ class Sighting(Struct, frozen=True, omit_defaults=True):
     holder: Holder | None = None
     # A place, and a short value there as JSON.
     value: tuple[str, str] | None = None
+    crash: str = ""
 
 
 class Play:
@@ -51,10 +48,8 @@ class Play:
     def __init__(self, orders):
         self._orders = defaultdict(list)
         for order in orders:
-            adds_field = order.fault.change == "added" and not order.fault.whole
-            self._orders[order.fault.place.rpartition(".")[0] if adds_field else order.fault.place].append(
-                order
-            )
+            fault = order.fault
+            self._orders[fault.place.rpartition(".")[0] if fault.adds_field else fault.place].append(order)
         self._logged = set()
         self._threads = {}
         self.moment, self.subscription, self.labels = FIRST, True, {}
@@ -71,15 +66,13 @@ class Play:
     def cross(self, roots, *, from_client):
         transport = "websocket" if "Upgrade" in edges.client_request.get().headers else "http"
         situation = Situation(transport, self.moment, from_client, self.subscription)
-        # From the end, so that a part which goes leaves the others where they are.
-        for part in reversed([part for root in roots for part in root.all()]):
-            if not self._orders:
-                self._survey(part, situation)
-                continue
-            for order in (each for key in {part.place, part.prefix} for each in self._orders.get(key, ())):
-                due = (order.fault.transport, order.fault.moment) == situation[:2]
-                if due and faults.strike(order, part, situation):
-                    self._log(Sighting(order.fault))
+        parts = [part for root in roots for part in root.all()]
+        try:
+            (self._strike if self._orders else self._survey)(parts, situation)
+        except Exception:
+            # The case will fail, which must not count as a fault caught.
+            self._log(Sighting(crash=traceback.format_exc()))
+            raise
 
     def cross_headers(self, place, headers, *, from_client):
         sent = {name.lower(): value for name, value in headers.items()}
@@ -88,13 +81,27 @@ class Play:
             headers.popall(name)
         headers.update({name: str(value) for name, value in arrived.items() if value != sent.get(name)})
 
-    def _survey(self, part, situation):
-        for fault in faults.possible(part, situation):
-            self._log(Sighting(fault))
-        if part.prefix is not None:
-            self._log(Sighting(holder=Holder(part.prefix, tuple(sorted(part.fields)), situation)))
-        if isinstance(part.value, str | int | float) and len(str(part.value)) <= LONGEST_KNOWN_VALUE:
-            self._log(Sighting(value=(part.place, json.dumps(part.value))))
+    def _strike(self, parts, situation):
+        due = [
+            (order, part)
+            for part in parts
+            for key in {part.place, part.prefix}
+            for order in self._orders.get(key, ())
+            if faults.meets(order.fault, part, situation)
+        ]
+        # From the end, so that a part which goes leaves the others where they are.
+        for order, part in reversed(due):
+            faults.strike(order, part, situation)
+            self._log(Sighting(order.fault))
+
+    def _survey(self, parts, situation):
+        for part in parts:
+            for fault in faults.possible(part, situation):
+                self._log(Sighting(fault))
+            if part.prefix is not None:
+                self._log(Sighting(holder=Holder(part.prefix, tuple(sorted(part.fields)), situation)))
+            if isinstance(part.value, str | int | float) and len(str(part.value)) <= LONGEST_KNOWN_VALUE:
+                self._log(Sighting(value=(part.place, json.dumps(part.value))))
 
     def _log(self, sighting):
         if sighting not in self._logged:
@@ -107,9 +114,9 @@ def _log_file():
     return Path(os.environ[FOLDER_VARIABLE], LOG).open("ab", buffering=0)
 
 
-@cache
-def _play_of(orders):
-    return Play(msgspec.json.decode(orders, type=Orders).orders)
+@lru_cache(maxsize=1)
+def _play_of(file):
+    return Play(msgspec.json.decode(file.read_bytes(), type=list[Order]))
 
 
 def current_play():
@@ -118,7 +125,7 @@ def current_play():
     if client is None or client.path.startswith("/control/"):
         return None
     try:
-        return _play_of(file.read_bytes())
+        return _play_of(file.readlink())
     except FileNotFoundError:
         return None
 

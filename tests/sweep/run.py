@@ -35,11 +35,14 @@ def record(keys, workers, codex=None):
     return {key: played for part in parts for key, played in part.items()}
 
 
-def sample(planned, size, seed):
-    """That many harmful faults and as many harmless ones. A fault's chance does not depend on the others."""
+def sample(planned, seed, **sizes):
+    """So many of each expectation, or all for None. A new fault leaves the rest of the draw as it was."""
     drawn = sorted(planned, key=lambda each: random.Random(f"{seed} {each.fault}").random())
-    by_kind = ([each for each in drawn if each.fault.expected == kind] for kind in ("harmful", "harmless"))
-    return [each for kind in by_kind for each in kind[:size]]
+    return [
+        each
+        for kind, size in sizes.items()
+        for each in [it for it in drawn if it.fault.expected == kind][:size]
+    ]
 
 
 def attempt(planned, workers, *, everywhere):
@@ -47,7 +50,7 @@ def attempt(planned, workers, *, everywhere):
     harmless = [each for each in planned if each.fault.expected == "harmless"]
     jobs = [
         partial(trials.try_harmless, batch=batch, keys=keys)
-        for batch, keys in reversed(list(trials.batches(harmless, everywhere=everywhere)))
+        for batch, keys in trials.batches(harmless, everywhere=everywhere)
     ]
     jobs += [
         partial(trials.try_harmful, planned=each) for each in planned if each.fault.expected == "harmful"

@@ -21,7 +21,7 @@ class Summary:
     @property
     def meets_goal(self):
         struck = len(self.caught) + len(self.survivors)
-        return bool(struck) and len(self.caught) >= GOAL * struck and not self.false_alarms
+        return bool(struck or self.tolerated) and len(self.caught) >= GOAL * struck and not self.false_alarms
 
     def lines(self):
         yield from _listed("Survivors", self.survivors)

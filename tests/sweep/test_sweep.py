@@ -1,4 +1,4 @@
-"""A seeded sample of the sweep, and the table held against real traffic. `nox -s sweep` tries every fault."""
+"""A seeded sample of the sweep, and the table held against real traffic. `nox -s sweep` draws more."""
 
 import os
 
@@ -40,7 +40,10 @@ def recordings():
 def test_a_sample_meets_the_goal(recordings):
     planned = plan(recordings)
 
-    summary = Summary(planned, run.attempt(run.sample(planned, SAMPLE, SEED), WORKERS, everywhere=False))
+    summary = Summary(
+        planned,
+        run.attempt(run.sample(planned, SEED, harmful=SAMPLE, harmless=SAMPLE), WORKERS, everywhere=False),
+    )
 
     assert summary.meets_goal, "\n".join(summary.lines())
     assert min(len(summary.caught), len(summary.tolerated)) > 0.9 * SAMPLE, "\n".join(summary.lines())

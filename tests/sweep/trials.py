@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import chain
+from random import Random
 
 from tests.sweep.faults import Fault
 
@@ -68,20 +68,18 @@ def batches(harmless, *, everywhere):
     """Faults that cannot hide each other, with the cases to try them in.
 
     Each moment has batches of its own, in cases that have every fault strike with each client.
-    `everywhere` adds batches of all moments at once, in every case.
+    `everywhere` adds every case, with one seeded change to each place at all moments.
     """
-    by_moment, by_kind = defaultdict(list), defaultdict(list)
+    by_moment, changes = defaultdict(list), defaultdict(set)
     for each in harmless:
-        kind = (each.fault.change, each.fault.whole, each.fault.transport)
-        by_moment[*kind, each.fault.moment].append(each)
-        by_kind[kind].append(each)
+        by_moment[each.fault.change, each.fault.whole, each.fault.transport, each.fault.moment].append(each)
+        changes[each.fault.place].add(each.fault.change)
     for batch in by_moment.values():
         yield batch, [*_covering(batch, ":scripted"), *_covering(batch, ":codex")]
-    for batch in by_kind.values() if everywhere else ():
-        yield (
-            batch,
-            sorted(set(chain(*(each.cases for each in batch))), key=lambda key: (":codex" in key, key)),
-        )
+    for key in sorted({key for each in harmless for key in each.cases}) if everywhere else ():
+        here = [each for each in harmless if key in each.cases]
+        drawn = {place: Random(f"{key} {place}").choice(sorted(known)) for place, known in changes.items()}
+        yield [each for each in here if each.fault.change == drawn[each.fault.place]], [key]
 
 
 def _covering(batch, client):

@@ -3,12 +3,13 @@
 from codex_compat.api import Answer, Json, Scenario, ScriptedThread, expect
 
 
-async def assert_arrives(scenario: Scenario, thread: ScriptedThread, body: Json, *places: str) -> None:
+async def assert_arrives(scenario: Scenario, thread: ScriptedThread, body: Json, *places: str) -> Answer:
     """What a provider refuses is compared too, since a difference explains the refusal."""
     answer = await thread.send(body)
     if answer.completed or any(request.body for request in scenario.gateway.provider.requests):
         scenario.assert_intact(*places)
     assert_completed(answer)
+    return answer
 
 
 def assert_completed(answer: Answer) -> None:

@@ -6,6 +6,7 @@ from codex_compat.api import (
     Client,
     Codex,
     Gateway,
+    Json,
     Provider,
     Reply,
     ScriptedThread,
@@ -100,7 +101,11 @@ async def test_transparency(client: Client, gateway: Gateway, official: Provider
             thought + run_tool(printing=f"TOOL-{number}"),
             say(f"ANSWER-{number} {AWKWARD_TEXT}"),
         )
-        official.will(*(replies if official.bridged else map(with_all_trimmings, replies)))
+        # At first the handshake alone names the model.
+        events = [samples.RATE_LIMIT_EVENT, *[samples.METADATA_EVENT] * (number > 1)]
+        official.will(
+            *(reply if official.bridged else with_all_trimmings(reply, events) for reply in replies)
+        )
         await thread.turn(f"ASK-{number} {AWKWARD_TEXT}", images=[PIXEL])
 
     with premise():
@@ -111,12 +116,8 @@ async def test_transparency(client: Client, gateway: Gateway, official: Provider
             await rich_turn(3)
 
 
-def with_all_trimmings(reply: Reply) -> Reply:
+def with_all_trimmings(reply: Reply, events: list[Json]) -> Reply:
     headers = (
         samples.RATE_LIMIT_HEADERS | samples.HANDSHAKE_HEADERS | {"x-codex-turn-state": samples.TURN_STATE}
     )
-    return (
-        reply.with_headers(headers)
-        .with_events(samples.RATE_LIMIT_EVENT, samples.METADATA_EVENT)
-        .with_response(usage=samples.USAGE)
-    )
+    return reply.with_headers(headers).with_events(*events).with_response(usage=samples.USAGE)

@@ -1,4 +1,5 @@
 from collections.abc import Sequence
+from copy import deepcopy
 
 from codex_compat.api import (
     Answer,
@@ -69,10 +70,13 @@ async def test_later_items(
     async def exchange_every_item(number: int) -> None:
         seal, other_seal = (official.sealer.seal("", "") for _ in range(2))
         output = samples.renumbered(samples.model_items(seal), number)
-        official.will(emit(*as_offered(output, samples.ALL_TOOLS, official.last_request)))
+        official.will(emit(*as_offered(deepcopy(output), samples.ALL_TOOLS, official.last_request)))
         attached = {"type": "message", "role": "user", "content": samples.CONTENT_PARTS}
         thread.history += [attached, thread.ask(f"ASK-{number}")]
-        await assert_arrives(scenario, thread, thread.request(*thread.history), "input", "output")
+        answer = await assert_arrives(scenario, thread, thread.request(*thread.history), "input", "output")
+        # A gateway may wrap a seal, and must then know its own wrapping again.
+        for item, got in zip(output, answer.items, strict=False):
+            item.update({key: got[key] for key in ["encrypted_content"] if key in item and key in got})
         thread.history += [*output, *samples.renumbered(samples.client_items(other_seal), number)]
         await assert_arrives(
             scenario, thread, thread.request(*thread.history), "input", "tools", "instructions"

@@ -139,7 +139,11 @@ class Hops:
             if exchange.purpose != "models":
                 yield from heads.request_headers(pair, exchange, issued, self._is_for_provider)
                 # A gateway may map the model, as it does for a turn.
-                yield Crossing(f"{place}.body", call.body | {"model": None}, exchange.body | {"model": None})
+                bodies = (call.body, exchange.body)
+                sent, arrived = (
+                    body | {"model": "a model" if body.get("model") else None} for body in bodies
+                )
+                yield Crossing(f"{place}.body", sent, arrived)
 
     def _is_for_provider(self, header: str) -> bool:
         known = header.startswith(_OPENAI_HEADERS) or is_listed(f"request-headers.{header}")

@@ -108,9 +108,15 @@ def _tools(pair: Pair, exchange: Exchange, forms: ToolForms) -> Iterator[Crossin
             and not exchange.earlier
         ):
             yield crossing.as_("repeated")
+    for sent, arrived in zip(*map(_tool_items, sides), strict=False):
+        yield Crossing("input[developer additional_tools].role", sent.get("role"), arrived.get("role"))
     for key in forms.offered.keys() - forms.offered_as.values():
         tool = forms.offered[key]
         yield Crossing(f"tools[{tool.get('type')}]", None, tool, "added", f"tools[{key}]", whole=True)
+
+
+def _tool_items(side: Sequence[Json]) -> list[Json]:
+    return [item for item in side if item.get("type") == "additional_tools"]
 
 
 def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator[Crossing]:
