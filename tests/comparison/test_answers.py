@@ -37,6 +37,10 @@ def test_a_change_to_any_value_of_an_output_item_is_found():
         (without("response.output_text.done"), []),
         (without("response.in_progress"), []),
         (
+            lambda events: next(each["item"] for each in events if "item" in each).pop("summary"),
+            ["events[response.output_item.added].item.summary was lost"],
+        ),
+        (
             in_item(2, lambda item: item.update(call_id="call_1_2")),
             ["output[function_call].call_id was changed"],
         ),
@@ -54,6 +58,16 @@ def test_a_change_to_any_value_of_an_output_item_is_found():
 )
 def test_only_what_codex_reads_counts(change, found):
     assert harms_of(back=change) == found
+
+
+def test_a_count_of_zero_may_go_only_with_its_details():
+    reply = say("ANSWER-1").with_response(usage={"input_tokens_details": {"cached_tokens": 0}})
+
+    def with_usage(usage):
+        return harms_of(BODY, reply, back=lambda events: events[-1]["response"].update(usage=usage))
+
+    assert with_usage({}) == []
+    assert with_usage({"input_tokens_details": {}}) == ["usage.input_tokens_details.cached_tokens was lost"]
 
 
 def test_a_cut_answer_shown_as_complete_is_found():

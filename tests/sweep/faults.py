@@ -116,6 +116,8 @@ def _fits(part, change):
 def _expected(part, change, new, situation):
     if change != "lost":
         return of_value(part.place, change, part.value, new if change == "changed" else part.value, situation)
+    if entry_for(part.place, "lost", situation.transport, from_client=situation.from_client).required:
+        return "harmful"
     counted = (each for each in part.all() if each.whole or not each.inner)
     return min(
         (of_value(each.place, "lost", each.value, None, situation) for each in counted),

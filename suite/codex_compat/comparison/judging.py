@@ -83,13 +83,14 @@ class Judge:
         """A loss is as bad as that of the worst thing in it."""
         change = crossing.change or "changed"
         within = list(parts(crossing)) if change == "lost" else []
-        weighed = [self._effect(part, change) for part in within or [crossing]]
+        weighed = [self._effect(part, change, alone=part is crossing) for part in within or [crossing]]
         effect, why = min(weighed, key=lambda each: _WORST_FIRST.index(each[0]))
         return Difference(crossing, effect, why, self.from_client)
 
-    def _effect(self, crossing: Crossing, change: Change) -> tuple[Effect, str]:
+    def _effect(self, crossing: Crossing, change: Change, *, alone: bool) -> tuple[Effect, str]:
         entry = entry_for(crossing.place, change, self.transport, from_client=self.from_client)
-        if _allows(entry, change, crossing.sent, crossing.arrived):
+        missed = alone and entry.required and change == "lost"
+        if not missed and _allows(entry, change, crossing.sent, crossing.arrived):
             return "harmless", ""
         return entry.effect_on(subscription=self.subscription), entry.why
 

@@ -28,6 +28,7 @@ class Entry(Struct, frozen=True, forbid_unknown_fields=True):
     transport: Transport | None = None
     same_as_absent: tuple[Any, ...] = ()
     even_empty: bool = False
+    required: bool = False
     accepts: str = ""
     at_least: int | None = None
     words: bool = False
