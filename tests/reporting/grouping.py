@@ -15,12 +15,13 @@ from codex_compat.results.model import Report
 from tests.mutants import forks
 from tests.mutants.model import all_mutants
 from tests.mutants.profiles import write_profile
+from tests.mutants.test_mutants import assert_caught
 
 # Beside the cases that must catch the fault. A fault that more cases meet has more ways to fall apart.
 BREADTHS = {"own": "", "scripted": "scripted and not silence", "all": "not silence"}
 
 
-def problems_of(mutants, breadth, folder):
+def run_of(mutants, breadth, folder):
     """A run that the folder already holds is not played again."""
     file = folder / "+".join(mutant.name for mutant in mutants)[:200] / f"{breadth}.json"
     if not file.exists():
@@ -31,19 +32,25 @@ def problems_of(mutants, breadth, folder):
             write_profile(file.with_name("mutant.toml"), mutants), selection, mutants[0].variant
         )
         file.write_bytes(msgspec.json.encode(report))
-    return explained(msgspec.json.decode(file.read_bytes(), type=Report)).problems
+    return explained(msgspec.json.decode(file.read_bytes(), type=Report))
 
 
 def measure(faults, breadth, folder):
-    """Those of the sets of faults that give one problem for each."""
-    right = []
+    """For each set of faults, whether it gives one problem for each. One in which a fault never shows is left out."""
+    outcomes = []
     for mutants in faults:
-        problems = problems_of(mutants, breadth, folder)
-        if len(problems) == len(mutants):
-            right.append(mutants)
-        else:
-            click.echo("\n  ".join([" + ".join(it.name for it in mutants), *(it.title for it in problems)]))
-    return right
+        report = run_of(mutants, breadth, folder)
+        try:
+            for mutant in mutants:
+                assert_caught(mutant, report)
+        except AssertionError:
+            continue
+        outcomes.append(len(report.problems) == len(mutants))
+        if not outcomes[-1]:
+            click.echo(
+                "\n  ".join([" + ".join(it.name for it in mutants), *(it.title for it in report.problems)])
+            )
+    return outcomes
 
 
 def independent(mutants, chance):
@@ -74,8 +81,8 @@ def main(breadth, sample, triples, seed, keep):
         single = measure([[mutant] for mutant in mutants], breadth, folder)
         chance = random.Random(seed)
         three = measure([independent(mutants, chance) for _ in range(triples)], breadth, folder)
-    click.echo(f"One fault gave one problem for {len(single)} of {len(mutants)} mutants.")
-    click.echo(f"Three faults gave three for {len(three)} of {triples} triples.")
+    click.echo(f"One fault gave one problem for {sum(single)} of {len(single)} mutants.")
+    click.echo(f"Three faults gave three for {sum(three)} of {len(three)} triples in which none hid another.")
 
 
 if __name__ == "__main__":

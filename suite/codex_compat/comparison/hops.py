@@ -76,7 +76,8 @@ class Hops:
     def _legs(self) -> list[tuple[Judge, list[Crossing]]]:
         """Each request and each answer, with whatever it carried."""
         issued = Issued([*self.exchanges, *self.direct], knows_history=not self.setup.history_edited)
-        last_turns, compacted_at = dict[str, Pair](), 0.0
+        last_turns = dict[str, Pair]()
+        compactions = [each.at for each in self.exchanges if each.purpose in ("summary", "compaction")]
         legs: list[tuple[Judge, list[Crossing]]] = []
         for pair in self.pairs:
             subscription = any(exchange.provider in self.setup.subscriptions for exchange in pair.attempts)
@@ -91,11 +92,9 @@ class Hops:
                 ]
                 answer = answers.crossings if pair.answered else errors.crossings
                 legs.append((back, list(answer(pair, pair.attempts[-1]))))
-                if any(each.purpose in ("summary", "compaction") for each in pair.attempts):
-                    compacted_at = pair.call.at
                 if pair.call.asks_for_turn and pair.answered and pair.thread and not pair.anchor_lost:
                     if before := last_turns.get(pair.thread):
-                        compacted = before.call.at <= compacted_at
+                        compacted = any(before.call.at <= at <= pair.attempts[-1].at for at in compactions)
                         legs.append((there, list(continuity.crossings(before, pair, compacted=compacted))))
                     last_turns[pair.thread] = pair
             issued.learn(pair)

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from codex_compat.reporting.released import failures_of, from_way, same_way
-from codex_compat.results.failures import UNNAMED, Failure, rank
+from codex_compat.reporting.released import failures_of, tells_of
+from codex_compat.results.failures import Failure, rank
 from codex_compat.results.model import Listed, Result
 
 NEW = "Not in the baseline"
@@ -31,12 +31,7 @@ def listing(failure: Failure, reason: str = "") -> Listed:
 def names(listed: Listed, failure: Failure) -> bool:
     if not listed.way:
         return (listed.code, listed.place) == failure.identity
-    old = from_way(listed.way)
-    # Release 0.1.0 called a renamed value lost.
-    code = "lost" if failure.code == "renamed" else failure.code
-    return same_way(listed.way, failure.message) or (
-        old.code != UNNAMED and old.identity == (code, failure.place)
-    )
+    return tells_of(listed.way, failure)
 
 
 def accepts(listed: Listed, failure: Failure) -> bool:

@@ -17,6 +17,7 @@ _RESPELLED = (
 )
 # Two deadlines watch a scripted turn, and either may end it.
 _ONE_HANG = {"The answer did not end in time.", "The turn did not end in time."}
+_OUTPUT_ITEM = re.compile(r"output\[[^\]]+\]")
 _UNCLAIMED = re.compile(r"The profile does not claim (.+?)(?: in `own_capabilities`)?\.")
 
 
@@ -43,8 +44,18 @@ def from_way(way: str) -> Failure:
     return failure(UNNAMED, way, place=way)
 
 
-def same_way(way: str, message: str) -> bool:
-    return way == message or {way, message} == _ONE_HANG
+def tells_of(way: str, found: Failure) -> bool:
+    """Whether release 0.1.0 would have put this failure into these words."""
+    if way == found.message or {way, found.message} == _ONE_HANG:
+        return True
+    old = from_way(way)
+    if old.code == "lost" and found.code == "added":
+        # Of an item that was replaced, it saw only the loss.
+        return bool(_OUTPUT_ITEM.fullmatch(old.place) and _OUTPUT_ITEM.fullmatch(found.place))
+    return old.code != UNNAMED and old.identity == (
+        "lost" if found.code == "renamed" else found.code,
+        found.place,
+    )
 
 
 def listed_for(result: Result) -> tuple[Listed, ...]:

@@ -66,7 +66,7 @@ def _client_steps(call: Call) -> Iterator[Moment]:
         yield Moment(
             call.answered_at, "subject", "client", f"{status} {last}".strip(), deciding=call.status >= 400
         )
-    if call.asks_model and call.status <= 200 and not call.ending and call.closed:
+    if call.asks_model and call.status <= 200 and not (call.ending or call.text) and call.closed:
         at, closer = call.closed
         if closer == "client":
             yield Moment(at, "client", "subject", "the client leaves", deciding=True)

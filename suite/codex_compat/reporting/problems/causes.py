@@ -10,6 +10,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 from codex_compat.reporting.problems.findings import STOPS_A_TURN, Finding, Group, cases_of, findings_of
 from codex_compat.reporting.problems.likeness import likenesses
+from codex_compat.reporting.problems.places import DIFFERENCES
 from codex_compat.reporting.released import earned
 from codex_compat.results.failures import kind_of, rank
 from codex_compat.results.model import Result
@@ -152,5 +153,7 @@ def _follow(symptoms: Group, stoppers: Group, by_code: Mapping[str, Group], link
     if not transports <= {transport for it in stoppers for transport in it.stopped_transports}:
         stoppers = []
     usual = (other for code in symptoms[0].follows for other in by_code.get(code, ()))
+    if symptoms[0].code in DIFFERENCES:
+        usual = (other for other in usual if other.cases & cases_of(symptoms))
     if cause := next((it for it in stoppers or usual if transports & it.transports), None):
         links.join(cause, *symptoms)
