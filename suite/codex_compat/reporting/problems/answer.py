@@ -57,8 +57,6 @@ def _ability(
     tested = [result for result in failed if not result.blocked_by]
     if harmed := [result for result in tested if any(it.severity != "minor" for it in failures_of(result))]:
         return Ability(text=wish.text, standing="no", remark=_extent(wish, harmed, applying), problems=ids)
-    if len(tested) < len(failed):
-        return Ability(text=wish.text, standing="unknown", remark="its cases are blocked", problems=ids)
     lacking = Counter(name for result in results for name in unclaimed_by(result))
     if not applying or wish.needs in lacking:
         for result in applying:
@@ -66,6 +64,8 @@ def _ability(
                 return Ability(text=wish.text, standing="no", remark=seen, problems=ids)
         needed = wish.needs if wish.needs in lacking else listed(lacking, 3)
         return Ability(text=wish.text, standing="unclaimed", remark=f"needs {needed}", problems=ids)
+    if len(tested) < len(failed):
+        return Ability(text=wish.text, standing="unknown", remark="its cases are blocked", problems=ids)
     if unjudged := sum(earned(result) not in outcome.JUDGED for result in applying):
         remark = f"{unjudged} of {counted(len(applying), 'case')} not judged"
         return Ability(text=wish.text, standing="unknown", remark=remark, problems=ids)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from codex_compat.reporting.problems.findings import PLAIN_TURN, Finding, Group, Occurrence
+from codex_compat.reporting.problems.places import DIFFERENCES
 from codex_compat.reporting.problems.words import words
 from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import gist, listed
@@ -162,6 +163,8 @@ def _harm(shown: Sequence[Occurrence]) -> str:
     if failure.code == UNNAMED and result.claim and not failure.harm:
         return f"This does not hold: {result.claim}"
     told = dict.fromkeys(it.harm for it, _ in worst if it.harm)
+    if not (failure.harm or failure.code in DIFFERENCES or kind_of(failure.code).vague):
+        return kind_of(failure.code).harm
     if not any(it.harm for it, _ in worst if it.severity == failure.severity):
         told = {kind_of(failure.code).harm: None, **told}
     return " ".join(list(told)[:MAX_HARMS])
