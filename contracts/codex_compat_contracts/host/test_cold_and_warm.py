@@ -1,17 +1,8 @@
-from codex_compat.api import Provider, assert_knows, contract
-from codex_compat.hosts.api import Conversation, Host
-from codex_compat_contracts.host.stories import COMPACT_START, begun
+from codex_compat.api import Provider, contract, expect
+from codex_compat.hosts.api import COMPACT_START, Host
+from codex_compat_contracts.host.stories import assert_remembers, begun, gone_cold, reached
 
 TURN_SETTINGS = ("config", "developerInstructions", "baseInstructions")
-
-
-async def gone_cold(host: Host, official: Provider) -> tuple[Conversation, str]:
-    """A conversation whose thread no app-server has loaded."""
-    chat, thread = await begun(host, official)
-    await host.lose_app_server()
-    # The host may learn of the loss only by failing once.
-    await (await host.conversation()).try_turn("ASK-0")
-    return chat, thread
 
 
 @contract("HOST.cold-compaction-sets-nothing-up", needs=["hooks"], rules=["cold-and-warm"])
@@ -19,14 +10,22 @@ async def test_sets_nothing_up(host: Host, official: Provider) -> None:
     """Compacting a thread that is not loaded runs no prompt hook and sets up no turn config."""
     chat, thread = await gone_cold(host, official)
     hook_calls, since = await chat.hook_calls("prompt"), host.tap.now()
-    assert hook_calls, "The prompt hook did not run for an ordinary turn."
+    reached(hook_calls, "The prompt hook did not run for an ordinary turn.")
 
     await chat.compact()
 
-    assert await chat.hook_calls("prompt") == hook_calls, "The cold compaction ran a prompt hook."
+    expect(
+        await chat.hook_calls("prompt") == hook_calls,
+        "ownership-wrong",
+        "The cold compaction ran a prompt hook.",
+        place="a prompt hook",
+    )
     for request in host.tap.seen("thread/resume", "thread/inject_items", thread=thread, after=since):
-        assert request.method == "thread/resume" and not any(map(request.params.get, TURN_SETTINGS)), (
-            f"The cold compaction set up a turn's config with {request.method}."
+        expect(
+            request.method == "thread/resume" and not any(map(request.params.get, TURN_SETTINGS)),
+            "ownership-wrong",
+            f"The cold compaction set up a turn's config with {request.method}.",
+            place="a turn's config",
         )
 
 
@@ -41,9 +40,19 @@ async def test_releases(host: Host, official: Provider) -> None:
     released = await host.tap.wait_for("thread/unsubscribe", thread=thread, after=started.at)
     next_thread = await chat.turn("ASK-2")
 
-    assert next_thread == thread, "The next turn did not continue the compacted thread."
-    assert host.tap.seen("thread/resume", thread=thread, after=released.at), "The next turn did not resume."
-    assert_knows(official, ["ANSWER-1", "RULES-2"])
+    expect(
+        next_thread == thread,
+        "thread-replaced",
+        "The next turn did not continue the compacted thread.",
+        place="after a compaction",
+    )
+    expect(
+        host.tap.seen("thread/resume", thread=thread, after=released.at),
+        "ownership-wrong",
+        "The next turn did not resume.",
+        place="no resume after a cold one",
+    )
+    assert_remembers(official, ["ANSWER-1", "RULES-2"])
 
 
 @contract("HOST.warm-compaction-returns-what-it-took", needs=["inspection"], rules=["cold-and-warm"])
@@ -52,11 +61,21 @@ async def test_warm(host: Host, official: Provider) -> None:
     chat, thread = await begun(host, official)
     await chat.instruct("RULES-2")
     taken = await host.driver.ownership(chat.key)
-    assert taken is not None, "The host owned no config for the thread after a turn."
+    reached(taken is not None, "The host owned no config for the thread after a turn.")
 
     await chat.compact()
 
-    assert await host.driver.ownership(chat.key) == taken, "The compaction changed the thread's ownership."
-    assert not host.tap.seen("thread/unsubscribe", thread=thread), "The warm compaction unsubscribed."
+    expect(
+        await host.driver.ownership(chat.key) == taken,
+        "ownership-wrong",
+        "The compaction changed the thread's ownership.",
+        place="the ownership handed back",
+    )
+    expect(
+        not host.tap.seen("thread/unsubscribe", thread=thread),
+        "ownership-wrong",
+        "The warm compaction unsubscribed.",
+        place="a warm one unsubscribes",
+    )
     await chat.turn("ASK-2")
-    assert_knows(official, ["ANSWER-1", "RULES-2"])
+    assert_remembers(official, ["ANSWER-1", "RULES-2"])

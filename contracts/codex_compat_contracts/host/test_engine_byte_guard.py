@@ -1,14 +1,24 @@
 from collections.abc import Callable, Coroutine
 
-from codex_compat.api import Broken, Gate, Provider, assert_knows, contract, say
-from codex_compat.hosts.api import Conversation, Host
-from codex_compat_contracts.host.stories import COMPACT_START, assert_no_native_compaction_asked, begun
+from codex_compat.api import Broken, Gate, Provider, contract, expect, refuse, say
+from codex_compat.hosts.api import COMPACT_START, Conversation, Host, filler
+from codex_compat_contracts.host.stories import (
+    assert_no_native_compaction_asked,
+    assert_remembers,
+    begun,
+    reached,
+)
 
 SYNC = ["byte-guard", "secondary-sync"]
 
 
 async def overfill(chat: Conversation) -> None:
-    assert not await chat.saved("summary"), "The host compacted a mirror that was below its limit."
+    expect(
+        not await chat.saved("summary"),
+        "guard-wrong",
+        "The host compacted a mirror that was below its limit.",
+        place="below the limit",
+    )
     await chat.overfill()
 
 
@@ -21,11 +31,17 @@ async def assert_compacted_first(
     summaries = await chat.saved("summary")
     gate.release()
     await turn
-    assert summaries, "The turn reached the model before the oversized mirror was compacted."
+    expect(
+        summaries, "guard-skipped", "The turn reached the model before the oversized mirror was compacted."
+    )
 
 
 async def assert_compacted(chat: Conversation) -> None:
-    assert await chat.saved("summary"), "The mirror holds no summary after it had outgrown its limit."
+    expect(
+        await chat.saved("summary"),
+        "guard-skipped",
+        "The mirror holds no summary after it had outgrown its limit.",
+    )
 
 
 @contract("HOST.byte-guard-precedes-turn", needs=["byte-guard"], rules=["byte-guard"])
@@ -48,6 +64,26 @@ async def test_before_heartbeat(host: Host, official: Provider) -> None:
     await assert_compacted_first(host, official, chat, chat.heartbeat)
 
 
+@contract("HOST.byte-guard-counts-bytes", needs=["byte-guard"], rules=["byte-guard"])
+async def test_bytes(host: Host, official: Provider) -> None:
+    """The guard counts bytes and not characters: it waits below the limit, and acts above it each time."""
+    await host.set_up(byte_guard=True)
+    chat, _ = await begun(host, official)
+    for number in (1, 2):
+        for tenths, compactions in ((7, number - 1), (4, number)):
+            for _ in range(tenths):
+                await chat.add_note(filler(host.limits.mirror_bytes // 10, "等等，"))
+
+            await chat.turn(f"ASK-{number}{tenths}")
+
+            count = len(await chat.saved("summary"))
+            expect(
+                count >= compactions, "guard-skipped", "A mirror over its limit in bytes was not compacted."
+            )
+            said = "The host compacted a mirror that was below its limit."
+            expect(count <= compactions, "guard-wrong", said, place="below the limit")
+
+
 @contract("HOST.host-compaction-keeps-thread", needs=["byte-guard"], rules=["byte-guard"])
 async def test_thread_is_kept(host: Host, official: Provider) -> None:
     """Compacting the mirror neither replaces nor rewrites the native thread."""
@@ -60,10 +96,20 @@ async def test_thread_is_kept(host: Host, official: Provider) -> None:
     next_thread = await chat.turn("ASK-2")
 
     await assert_compacted(chat)
-    assert next_thread == thread, "The host replaced the native thread when it compacted its mirror."
+    expect(
+        next_thread == thread,
+        "thread-replaced",
+        "The host replaced the native thread when it compacted its mirror.",
+        place="when the mirror is compacted",
+    )
     context = official.last_context
     if [entry.markers for entry in context.of_kind("assistant")] != [("ANSWER-1",)]:
-        raise Broken("The host rewrote the native thread's history.", seen=context.transcript())
+        raise Broken(
+            "The host rewrote the native thread's history.",
+            code="guard-wrong",
+            place="the thread is rewritten",
+            seen=context.transcript(),
+        )
 
 
 @contract("HOST.sync-follows-commit", needs=SYNC, rules=["secondary-sync"])
@@ -82,10 +128,25 @@ async def test_sync(host: Host, official: Provider) -> None:
     held.lift()
     await turn
 
-    assert first.method == COMPACT_START, "The turn started with no secondary sync before it."
-    assert summaries, "The host started the sync before it had saved its own compaction."
-    assert official.last_context.of_kind("compaction"), "The turn did not continue the compacted thread."
-    assert_knows(official, ["ANSWER-1"])
+    expect(
+        first.method == COMPACT_START,
+        "compaction-skipped",
+        "The turn started with no secondary sync before it.",
+        place="the secondary sync",
+    )
+    expect(
+        summaries,
+        "guard-wrong",
+        "The host started the sync before it had saved its own compaction.",
+        place="the sync precedes the commit",
+    )
+    expect(
+        official.last_context.of_kind("compaction"),
+        "thread-replaced",
+        "The turn did not continue the compacted thread.",
+        place="after a compaction",
+    )
+    assert_remembers(official, ["ANSWER-1"])
 
 
 @contract("HOST.no-sync-when-restricted", needs=SYNC, rules=["secondary-sync"])
@@ -98,7 +159,7 @@ async def test_restricted(host: Host, official: Provider) -> None:
     await chat.turn("ASK-2")
 
     await assert_compacted(chat)
-    assert_no_native_compaction_asked(host, "for a restricted thread")
+    assert_no_native_compaction_asked(host, "for a restricted thread", place="for a restricted thread")
 
 
 @contract("HOST.no-sync-when-isolated", needs=[*SYNC, "isolated-turns"], rules=["secondary-sync"])
@@ -111,12 +172,12 @@ async def test_isolated(host: Host, official: Provider) -> None:
     await chat.isolated_turn("ASK-2")
 
     await assert_compacted(chat)
-    assert_no_native_compaction_asked(host, "for a host-isolated turn")
+    assert_no_native_compaction_asked(host, "for a host-isolated turn", place="for a host-isolated turn")
 
 
 @contract("HOST.failed-sync-undoes-nothing", needs=SYNC, rules=["secondary-sync"])
 async def test_failed_sync(host: Host, official: Provider) -> None:
-    """When the secondary sync fails, the host's compaction stays and the turn runs."""
+    """When Codex refuses the secondary sync or its turn fails, the host's compaction stays and the turn runs."""
     await host.set_up(byte_guard=True)
     chat, _ = await begun(host, official)
     await overfill(chat)
@@ -124,6 +185,20 @@ async def test_failed_sync(host: Host, official: Provider) -> None:
 
     await chat.turn("ASK-2")
 
-    assert refusal.met, "The host tried no secondary sync."
-    assert await chat.saved("summary"), "The failed sync undid the host's compaction."
-    assert_knows(official, ["ANSWER-1"])
+    reached(refusal.met, "The host tried no secondary sync.")
+    expect(
+        await chat.saved("summary"),
+        "guard-wrong",
+        "The failed sync undid the host's compaction.",
+        place="a failed sync undoes it",
+    )
+    assert_remembers(official, ["ANSWER-1"])
+    refusal.lift()
+    await chat.overfill()
+    official.will_compact(refuse(400, "invalid_value").always())
+
+    await chat.turn("ASK-3")
+
+    said = "The failed sync undid the host's compaction."
+    expect(len(await chat.saved("summary")) > 1, "guard-wrong", said, place="a failed sync undoes it")
+    assert_remembers(official, ["ANSWER-1"])

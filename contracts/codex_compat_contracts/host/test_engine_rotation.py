@@ -1,8 +1,9 @@
+import asyncio
 from typing import get_args
 
-from codex_compat.api import Provider, assert_knows, contract
-from codex_compat.hosts.api import BindingField, Conversation, Host
-from codex_compat_contracts.host.stories import COMPACT_START, begun
+from codex_compat.api import Provider, contract, expect
+from codex_compat.hosts.api import COMPACT_START, BindingField, Conversation, Host
+from codex_compat_contracts.host.stories import assert_remembers, begun, reached
 
 ROTATION = ["byte-guard", "context-engine"]
 USES_OF_A_THREAD = (COMPACT_START, "turn/start")
@@ -16,7 +17,7 @@ async def rotating(host: Host, official: Provider) -> tuple[Conversation, str, s
 
 
 async def assert_rotated(host: Host, chat: Conversation, generation: str) -> None:
-    assert await host.driver.generation(chat.key) != generation, "The host did not rotate the conversation."
+    reached(await host.driver.generation(chat.key) != generation, "The host did not rotate the conversation.")
 
 
 @contract("HOST.rotation-keeps-thread", needs=ROTATION, rules=["rotation"])
@@ -28,23 +29,40 @@ async def test_rotation(host: Host, official: Provider) -> None:
         host.tap.drop(method)
     for chat, _, generation in conversations:
         since = host.tap.now()
-        turn = host.meanwhile(chat.try_turn("ASK-2"))
-        await host.during(turn, host.tap.wait_for(*USES_OF_A_THREAD, after=since))
+        async with host.driver.frozen_binding(chat.key):
+            stops = [
+                host.meanwhile(chat.try_turn("ASK-2")),
+                host.meanwhile(host.tap.wait_for(*USES_OF_A_THREAD, after=since)),
+            ]
+            await asyncio.wait(stops, return_when=asyncio.FIRST_COMPLETED)
         await assert_rotated(host, chat, generation)
 
     await host.crash_and_restart()
 
     since = host.tap.now()
     (chat, thread, _), (compacted, compacted_thread, _), (asked, asked_thread, _) = conversations
-    assert await chat.turn("ASK-3") == thread, "The turn after the rotation ran on another thread."
-    assert_knows(official, ["ANSWER-1"])
-    await compacted.compact("user")
-    assert host.tap.seen(COMPACT_START, thread=compacted_thread, after=since), "Another thread was compacted."
-    await asked.side_question("ASK-4")
-    assert host.tap.seen("thread/fork", "turn/start", thread=asked_thread, after=since), (
-        "The side question did not start from the conversation's thread."
+    expect(
+        await chat.turn("ASK-3") == thread,
+        "thread-replaced",
+        "The turn after the rotation ran on another thread.",
+        place="after a rotation",
     )
-    assert_knows(official, ["ANSWER-1"])
+    assert_remembers(official, ["ANSWER-1"])
+    await compacted.compact("user")
+    expect(
+        host.tap.seen(COMPACT_START, thread=compacted_thread, after=since),
+        "thread-replaced",
+        "Another thread was compacted.",
+        place="after a rotation",
+    )
+    await asked.side_question("ASK-4")
+    expect(
+        host.tap.seen("thread/fork", "turn/start", thread=asked_thread, after=since),
+        "thread-replaced",
+        "The side question did not start from the conversation's thread.",
+        place="after a rotation",
+    )
+    assert_remembers(official, ["ANSWER-1"])
 
 
 @contract("HOST.rotation-adopts-only-predecessor", needs=[*ROTATION, "inspection"], rules=["rotation"])
@@ -52,8 +70,16 @@ async def test_adoption(host: Host, official: Provider) -> None:
     """A new generation adopts only its predecessor's thread, and only if the usual checks still hold."""
     await host.set_up(byte_guard=True, engine="rotating")
     chat, thread, generation = await rotating(host, official)
-    assert await chat.turn("ASK-2") == thread, "The predecessor's thread was not adopted."
+    expect(
+        await chat.turn("ASK-2") == thread,
+        "thread-replaced",
+        "The predecessor's thread was not adopted.",
+        place="after a rotation",
+    )
     await assert_rotated(host, chat, generation)
+    await chat.overfill()
+    said = "The thread was not adopted in a second rotation."
+    expect(await chat.turn("ASK-3") == thread, "thread-replaced", said, place="after a rotation")
 
     for field in get_args(BindingField):
         chat, thread, generation = await rotating(host, official)
@@ -63,6 +89,9 @@ async def test_adoption(host: Host, official: Provider) -> None:
         await chat.try_turn("ASK-2")
 
         await assert_rotated(host, chat, generation)
-        assert not host.tap.seen(*USES_OF_A_THREAD, thread=thread, after=since), (
-            f"The host adopted a thread that was bound under another value of '{field}'."
+        expect(
+            not host.tap.seen(*USES_OF_A_THREAD, thread=thread, after=since),
+            "thread-kept",
+            f"The host adopted a thread that was bound under another value of '{field}'.",
+            place="one bound on other terms",
         )

@@ -1,8 +1,8 @@
 from typing import Literal
 
-from codex_compat.api import Gate, Provider, assert_knows, compaction, contract, refuse
-from codex_compat.hosts.api import COMPACTION_ITEM, Host
-from codex_compat_contracts.host.stories import COMPACT_START, begun
+from codex_compat.api import Gate, Provider, compaction, contract, expect, refuse
+from codex_compat.hosts.api import COMPACT_START, COMPACTION_ITEM, Host
+from codex_compat_contracts.host.stories import assert_remembers, begun, reached
 
 ASKERS: tuple[Literal["user", "plugin"], ...] = ("user", "plugin")
 
@@ -15,10 +15,20 @@ async def test_native(host: Host, official: Provider) -> None:
 
         await chat.compact(asker)
 
-        assert host.tap.seen(COMPACT_START, thread=thread), f"A {asker}'s request sent no {COMPACT_START}."
+        expect(
+            host.tap.seen(COMPACT_START, thread=thread),
+            "compaction-skipped",
+            f"A {asker}'s request sent no {COMPACT_START}.",
+            place="on request",
+        )
         await chat.turn("ASK-2")
-        assert official.last_context.of_kind("compaction"), "The next turn did not use the compacted thread."
-        assert_knows(official, ["ANSWER-1"])
+        expect(
+            official.last_context.of_kind("compaction"),
+            "thread-replaced",
+            "The next turn did not use the compacted thread.",
+            place="after a compaction",
+        )
+        assert_remembers(official, ["ANSWER-1"])
 
 
 @contract("HOST.compaction-needs-its-completion", rules=["explicit-compaction"])
@@ -33,9 +43,19 @@ async def test_completion(host: Host, official: Provider) -> None:
     other = host.tap.alter("item/completed", lambda sent: sent.item.update(id="other"), item=COMPACTION_ITEM)
     mismatched = await chat.try_compact()
 
-    assert not without.ok, "The host reported success, though the compaction item never completed."
-    assert not mismatched.ok, "The host took another item's completion for that of its compaction."
-    assert missing.met and other.met, "The host gave up before Codex had compacted."
+    expect(
+        not without.ok,
+        "failure-hidden",
+        "The host reported success, though the compaction item never completed.",
+        place="a compaction",
+    )
+    expect(
+        not mismatched.ok,
+        "failure-hidden",
+        "The host took another item's completion for that of its compaction.",
+        place="a compaction",
+    )
+    reached(missing.met and other.met, "The host gave up before Codex had compacted.")
 
 
 @contract("HOST.failed-turn-fails-compaction", rules=["explicit-compaction"])
@@ -48,9 +68,19 @@ async def test_failed_turn(host: Host, official: Provider) -> None:
     refusal = host.tap.refuse(COMPACT_START)
     refused = await chat.try_compact()
 
-    assert any(request.purpose == "compaction" for request in official.requests), "Codex never compacted."
-    assert not rejected.ok, "The host reported success, though the compaction turn had failed."
-    assert refusal.met and not refused.ok, f"The host did not report that Codex had refused {COMPACT_START}."
+    reached(any(request.purpose == "compaction" for request in official.requests), "Codex never compacted.")
+    expect(
+        not rejected.ok,
+        "failure-hidden",
+        "The host reported success, though the compaction turn had failed.",
+        place="a compaction",
+    )
+    expect(
+        refusal.met and not refused.ok,
+        "failure-hidden",
+        f"The host did not report that Codex had refused {COMPACT_START}.",
+        place="a compaction",
+    )
 
 
 @contract("HOST.closed-client-fails-compaction", rules=["explicit-compaction"])
@@ -63,7 +93,12 @@ async def test_closed_client(host: Host, official: Provider) -> None:
 
     await host.lose_app_server()
 
-    assert not (await operation).ok, "The host reported success, though the connection had closed."
+    expect(
+        not (await operation).ok,
+        "failure-hidden",
+        "The host reported success, though the connection had closed.",
+        place="a compaction",
+    )
 
 
 @contract("HOST.cancelling-fails-compaction", rules=["explicit-compaction"])
@@ -76,5 +111,10 @@ async def test_cancelled(host: Host, official: Provider) -> None:
 
     await chat.cancel()
 
-    assert not (await operation).ok, "The host reported success for a cancelled compaction."
+    expect(
+        not (await operation).ok,
+        "failure-hidden",
+        "The host reported success for a cancelled compaction.",
+        place="a compaction",
+    )
     await host.tap.wait_for("turn/interrupt", thread=thread)

@@ -1,12 +1,12 @@
-from codex_compat.api import Provider, contract, say, think
+from codex_compat.api import Provider, contract, expect, say, think
 from codex_compat.hosts.api import COMPACTION_ITEM, Conversation, Host
-from codex_compat_contracts.host.stories import begun, compact_under_pressure
+from codex_compat_contracts.host.stories import begun, compact_under_pressure, reached
 
 
 async def completed_twice(host: Host, official: Provider, chat: Conversation) -> None:
     repeated = host.tap.repeat("item/completed", item=COMPACTION_ITEM)
     await compact_under_pressure(chat, official, "ASK-2")
-    assert len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one."
+    reached(len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one.")
 
 
 @contract("HOST.mirror-keeps-typed-reasoning", rules=["mirror"])
@@ -21,11 +21,19 @@ async def test_reasoning(host: Host, official: Provider) -> None:
     await chat.entry("user", "ASK-1")
     await chat.entry("assistant", "ANSWER-1")
     kinds = {entry.kind for entry in await chat.history() if thought in entry.text}
-    assert kinds == {"thinking"}, (
-        f"The mirror keeps the reasoning as {' and '.join(sorted(kinds)) or 'nothing'}."
+    expect(
+        kinds == {"thinking"},
+        "mirror-wrong",
+        f"The mirror keeps the reasoning as {' and '.join(sorted(kinds)) or 'nothing'}.",
+        place="reasoning",
     )
     shown = " ".join(entry.text for entry in await chat.history(reasoning=False))
-    assert "ANSWER-1" in shown and thought not in shown, "Hiding reasoning does not hide just the reasoning."
+    expect(
+        "ANSWER-1" in shown and thought not in shown,
+        "mirror-wrong",
+        "Hiding reasoning does not hide just the reasoning.",
+        place="reasoning",
+    )
 
 
 @contract("HOST.mirror-records-compaction-without-summary", rules=["mirror"])
@@ -36,10 +44,25 @@ async def test_compaction_record(host: Host, official: Provider) -> None:
     await compact_under_pressure(chat, official, "ASK-2")
 
     recorded, history = await chat.native_compactions(), await chat.history()
-    assert recorded == ["started", "completed"], f"The native compaction was recorded as {recorded}."
-    assert not any(entry.kind == "summary" for entry in history), "The mirror holds a summary of it."
+    expect(
+        recorded == ["started", "completed"],
+        "compaction-misrecorded",
+        f"The native compaction was recorded as {recorded}.",
+        place="an automatic one is missing",
+    )
+    expect(
+        not any(entry.kind == "summary" for entry in history),
+        "mirror-wrong",
+        "The mirror holds a summary of it.",
+        place="what a native compaction kept",
+    )
     for marker in ("ASK-1", "ANSWER-1"):
-        assert sum(marker in entry.text for entry in history) == 1, f"The mirror does not hold {marker} once."
+        expect(
+            sum(marker in entry.text for entry in history) == 1,
+            "mirror-wrong",
+            f"The mirror does not hold {marker} once.",
+            place="what a native compaction kept",
+        )
 
 
 @contract("HOST.repeated-completion-counts-once", rules=["mirror"])
@@ -50,7 +73,12 @@ async def test_counted_once(host: Host, official: Provider) -> None:
     await completed_twice(host, official, chat)
 
     count = (await chat.native_compactions()).count("completed")
-    assert count == 1, f"One compaction was counted {count} times."
+    expect(
+        count == 1,
+        "compaction-misrecorded",
+        f"One compaction was counted {count} times.",
+        place="counted twice",
+    )
 
 
 @contract("HOST.repeated-completion-acts-once", needs=["hooks"], rules=["mirror"])
@@ -62,6 +90,19 @@ async def test_acted_on_once(host: Host, official: Provider) -> None:
     await completed_twice(host, official, chat)
     await chat.turn("ASK-3")
 
-    restored = sum("PLAN-1" in sent.markers for sent in host.tap.seen("thread/inject_items", thread=thread))
-    assert restored == 1, f"The plan was restored {restored} times."
-    assert (calls := await chat.hook_calls("compaction")) == 1, f"The completion hook ran {calls} times."
+    injected = sum("PLAN-1" in sent.markers for sent in host.tap.seen("thread/inject_items", thread=thread))
+    told = (it for it in official.last_context.entries if it.kind in ("instructions", "user"))
+    restored = injected or sum("PLAN-1" in entry.markers for entry in told)
+    expect(restored, "plan-lost", "The plan was restored 0 times.")
+    expect(
+        restored == 1,
+        "compaction-misrecorded",
+        f"The plan was restored {restored} times.",
+        place="counted twice",
+    )
+    expect(
+        (calls := await chat.hook_calls("compaction")) == 1,
+        "compaction-misrecorded",
+        f"The completion hook ran {calls} times.",
+        place="counted twice",
+    )

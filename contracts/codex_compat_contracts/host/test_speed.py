@@ -1,8 +1,8 @@
 import re
 
-from codex_compat.api import Provider, assert_knows, contract
-from codex_compat.hosts.api import Host, Speed
-from codex_compat_contracts.host.stories import begun, compacts_at
+from codex_compat.api import Provider, contract, expect, say
+from codex_compat.hosts.api import Host, HostUser, Speed
+from codex_compat_contracts.host.stories import assert_remembers, begun, compacts_at
 
 ULTRAFAST_CAP = 260_000
 LIMIT_KEY = "model_auto_compact_token_limit"
@@ -24,9 +24,24 @@ async def test_ultrafast_cap(host: Host, official: Provider) -> None:
     at_cap = await compacts_at(ULTRAFAST_CAP, chat, official, "ASK-2")
     below_cap = await compacts_at(ULTRAFAST_CAP - 5000, chat, official, "ASK-3")
 
-    assert at_cap, "Codex did not compact at 260,000 tokens in the first Ultrafast turn."
-    assert not below_cap, "Codex compacted an Ultrafast thread well below 260,000 tokens."
-    assert limits_set(host)[-1] == ULTRAFAST_CAP, "The thread's config does not hold the limit of 260,000."
+    expect(
+        at_cap,
+        "limit-wrong",
+        "Codex did not compact at 260,000 tokens in the first Ultrafast turn.",
+        place="at Ultrafast",
+    )
+    expect(
+        not below_cap,
+        "limit-wrong",
+        "Codex compacted an Ultrafast thread well below 260,000 tokens.",
+        place="at Ultrafast",
+    )
+    expect(
+        limits_set(host)[-1] == ULTRAFAST_CAP,
+        "limit-wrong",
+        "The thread's config does not hold the limit of 260,000.",
+        place="at Ultrafast",
+    )
 
 
 @contract("HOST.ultrafast-keeps-lower-limit", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
@@ -37,7 +52,12 @@ async def test_lower_limit(host: Host, official: Provider) -> None:
 
     await chat.set_speed("ultrafast")
 
-    assert await compacts_at(100_000, chat, official, "ASK-2"), "Ultrafast raised a lower configured limit."
+    expect(
+        await compacts_at(100_000, chat, official, "ASK-2"),
+        "limit-wrong",
+        "Ultrafast raised a lower configured limit.",
+        place="at Ultrafast",
+    )
 
 
 @contract("HOST.leaving-ultrafast-restores-limit", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
@@ -47,15 +67,26 @@ async def test_restored_limit(host: Host, official: Provider) -> None:
     chat, _ = await begun(host, official)
     for number, speed in enumerate(SLOWER_SPEEDS, 1):
         await chat.set_speed("ultrafast")
-        assert await compacts_at(280_000, chat, official, f"ASK-{number}1"), "Ultrafast set no cap."
+        expect(
+            await compacts_at(280_000, chat, official, f"ASK-{number}1"),
+            "limit-wrong",
+            "Ultrafast set no cap.",
+            place="at Ultrafast",
+        )
 
         await chat.set_speed(speed)
 
-        assert not await compacts_at(280_000, chat, official, f"ASK-{number}2"), (
-            f"The Ultrafast cap still applied at {speed} speed."
+        expect(
+            not await compacts_at(280_000, chat, official, f"ASK-{number}2"),
+            "limit-wrong",
+            f"The Ultrafast cap still applied at {speed} speed.",
+            place="at another speed",
         )
-        assert await compacts_at(300_000, chat, official, f"ASK-{number}3"), (
-            f"The configured limit did not come back at {speed} speed."
+        expect(
+            await compacts_at(300_000, chat, official, f"ASK-{number}3"),
+            "limit-wrong",
+            f"The configured limit did not come back at {speed} speed.",
+            place="at another speed",
         )
 
 
@@ -70,11 +101,21 @@ async def test_other_speeds(host: Host, official: Provider) -> None:
     await chat.set_speed("standard")
     await chat.turn("ASK-3")
 
-    assert tier == "priority", "The Fast turn did not ask for the priority tier."
-    assert not compacted, "Codex compacted a Fast thread well below its limit."
+    expect(
+        tier == "priority", "speed-wrong", "The Fast turn did not ask for the priority tier.", place="fast"
+    )
+    expect(
+        not compacted,
+        "limit-wrong",
+        "Codex compacted a Fast thread well below its limit.",
+        place="at another speed",
+    )
     limits = set(limits_set(host))
-    assert len(limits) == 1 and ULTRAFAST_CAP not in limits, (
-        "The host changed the compaction limit for Fast or Standard."
+    expect(
+        len(limits) == 1 and ULTRAFAST_CAP not in limits,
+        "limit-wrong",
+        "The host changed the compaction limit for Fast or Standard.",
+        place="at another speed",
     )
 
 
@@ -82,12 +123,22 @@ async def test_other_speeds(host: Host, official: Provider) -> None:
 async def test_incognito_same_limit(host: Host, official: Provider) -> None:
     """An incognito conversation stays on its ephemeral thread at a speed that needs no other limit."""
     chat, thread = await begun(host, official, "incognito")
-    assert host.tap.seen("thread/start")[-1].params.get("ephemeral"), "The incognito thread is not ephemeral."
+    expect(
+        host.tap.seen("thread/start")[-1].params.get("ephemeral"),
+        "thread-kept",
+        "The incognito thread is not ephemeral.",
+        place="an incognito one that is saved",
+    )
 
     await chat.set_speed("fast")
 
-    assert await chat.turn("ASK-2") == thread, "The incognito conversation lost its thread."
-    assert_knows(official, ["ANSWER-1"])
+    expect(
+        await chat.turn("ASK-2") == thread,
+        "thread-replaced",
+        "The incognito conversation lost its thread.",
+        place="in an incognito conversation",
+    )
+    assert_remembers(official, ["ANSWER-1"])
 
 
 @contract(
@@ -99,11 +150,64 @@ async def test_incognito(host: Host, official: Provider) -> None:
 
     change = await chat.try_speed("ultrafast")
     refusal = await chat.try_turn("ASK-2") if change.ok else change
-    assert not host.tap.turn_with("ASK-2"), "The turn was sent, though the thread's limit cannot change."
+    expect(
+        not host.tap.turn_with("ASK-2"),
+        "limit-wrong",
+        "The turn was sent, though the thread's limit cannot change.",
+        place="in an incognito conversation",
+    )
     await chat.set_speed("standard")
 
-    assert await chat.turn("ASK-3") == thread, "The incognito conversation lost its thread."
-    assert_knows(official, ["ANSWER-1"])
-    assert re.search(host.driver.incognito_notice, refusal.text), (
-        f"The user was not asked to go back or to start a new conversation, but told: {refusal.text}"
+    expect(
+        await chat.turn("ASK-3") == thread,
+        "thread-replaced",
+        "The incognito conversation lost its thread.",
+        place="in an incognito conversation",
     )
+    assert_remembers(official, ["ANSWER-1"])
+    expect(
+        re.search(host.driver.incognito_notice, refusal.text),
+        "notice-missing",
+        f"The user was not asked to go back or to start a new conversation, but told: {refusal.text}",
+        place="a refused speed",
+    )
+
+
+@contract(
+    "HOST.incognito-keeps-ultrafast-limit",
+    needs=["speed-tiers", "ultrafast", "incognito"],
+    rules=["incognito"],
+)
+async def test_incognito_from_ultrafast(host: Host, official: Provider) -> None:
+    """An incognito conversation that began at Ultrafast has the cap, and sends no turn at a slower speed."""
+    chat = await host.conversation("incognito")
+    await chat.set_speed("ultrafast")
+    official.will(say("ANSWER-1"))
+    thread = await chat.turn("ASK-1")
+
+    for number, speed in enumerate(SLOWER_SPEEDS, 2):
+        if (await chat.try_speed(speed)).ok:
+            await chat.try_turn(f"ASK-{number}")
+        said = "The turn was sent, though the thread's limit cannot change."
+        expect(
+            not host.tap.turn_with(f"ASK-{number}"), "limit-wrong", said, place="in an incognito conversation"
+        )
+    await chat.set_speed("ultrafast")
+
+    said = "The incognito conversation lost its thread."
+    expect(await chat.turn("ASK-4") == thread, "thread-replaced", said, place="in an incognito conversation")
+    host.assert_invariants("limit-wrong")
+
+
+@contract("HOST.incognito-follows-instructions", needs=["incognito"], rules=["settings"])
+async def test_incognito_instructions(host: Host) -> None:
+    """New instructions reach an incognito conversation, and a compaction does not bring the first ones back."""
+    user = HostUser(host, judging=False)
+    await user.begin(purpose="incognito")
+    for _ in range(2):
+        await user.instruct()
+        await user.ask()
+    await user.compact()
+    await user.ask()
+
+    host.assert_invariants("instructions-stale")

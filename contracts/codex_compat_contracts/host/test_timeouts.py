@@ -1,9 +1,9 @@
 import asyncio
 from dataclasses import dataclass, replace
 
-from codex_compat.api import Gate, Provider, assert_knows, compaction, contract, say
-from codex_compat.hosts.api import CLOSED, Conversation, Host, Message, Outcome
-from codex_compat_contracts.host.stories import begun
+from codex_compat.api import Gate, Provider, compaction, contract, expect, say
+from codex_compat.hosts.api import CLOSED, Conversation, Fault, Host, Message, Outcome
+from codex_compat_contracts.host.stories import assert_remembers, begun, reached
 
 INTERRUPT = "turn/interrupt"
 # A host starts its clock a little before the tap sees the request.
@@ -30,11 +30,24 @@ async def test_timeout(host: Host, official: Provider) -> None:
     operation, interrupt = await stalled(host, official, chat, thread)
 
     started = await host.tap.wait_for("turn/started", thread=thread, after=since)
-    assert interrupt.params.get("turnId") == started.params["turn"]["id"], (
-        "The host interrupted another turn."
+    expect(
+        interrupt.params.get("turnId") == started.params["turn"]["id"],
+        "interrupt-wrong",
+        "The host interrupted another turn.",
+        place="another turn",
     )
-    assert interrupt.at - since >= host.limits.compaction_seconds * LEEWAY, "The host interrupted too early."
-    assert not (await operation).ok, "The host reported success for a compaction that it had interrupted."
+    expect(
+        interrupt.at - since >= host.limits.compaction_seconds * LEEWAY,
+        "interrupt-wrong",
+        "The host interrupted too early.",
+        place="too early",
+    )
+    expect(
+        not (await operation).ok,
+        "failure-hidden",
+        "The host reported success for a compaction that it had interrupted.",
+        place="a compaction",
+    )
 
 
 @contract("HOST.fence-holds-until-terminal", rules=["timeouts"])
@@ -51,7 +64,12 @@ async def test_fence(host: Host, official: Provider) -> None:
     early = host.tap.turn_with("ASK-2")
     unheard.lift()
 
-    assert not (early and early.link is interrupt.link), "A turn started while the compaction was running."
+    expect(
+        not (early and early.link is interrupt.link),
+        "fence-broken",
+        "A turn started while the compaction was running.",
+        place="a turn during a compaction",
+    )
     await turn
 
 
@@ -63,16 +81,32 @@ async def test_confirmed_interrupt(host: Host, official: Provider) -> None:
     terminal = host.tap.withhold("turn/completed", thread=thread)
     _, interrupt = await stalled(host, official, chat, thread)
     reply = await host.tap.wait_for(f"{INTERRUPT} reply", thread=thread)
-    assert "result" in reply.body, f"Codex refused the interrupt: {reply.body}"
+    reached("result" in reply.body, f"Codex refused the interrupt: {reply.body}")
 
+    await assert_released(host, chat, interrupt, terminal, "Codex had confirmed the interrupt", "fence-held")
+
+
+@contract("HOST.terminal-event-releases-fence", rules=["timeouts"])
+async def test_terminal_event(host: Host, official: Provider) -> None:
+    """The end of the compaction's turn releases the fence, with no need for a reply to the interrupt."""
+    await host.set_up(short_timeout=True)
+    chat, thread = await begun(host, official)
+    reply = host.tap.withhold(f"{INTERRUPT} reply", thread=thread)
+    _, interrupt = await stalled(host, official, chat, thread)
+    await host.tap.wait_for("turn/completed", thread=thread, after=interrupt.at)
+
+    await assert_released(host, chat, interrupt, reply, "Codex had ended the compaction", "fence-stuck")
+
+
+async def assert_released(
+    host: Host, chat: Conversation, interrupt: Message, withheld: Fault, after: str, code: str
+) -> None:
     turn = host.meanwhile(chat.turn("ASK-2"))
-    starting = host.meanwhile(host.tap.wait_for("turn/start", thread=thread, after=reply.at))
+    starting = host.meanwhile(host.tap.wait_for("turn/start", thread=interrupt.thread, after=interrupt.at))
     in_time, _ = await asyncio.wait([starting], timeout=host.limits.grace_seconds / 2)
-    terminal.lift()
+    withheld.lift()
 
-    assert in_time and starting.result().link is interrupt.link, (
-        "The fence still held after Codex had confirmed the interrupt."
-    )
+    expect(in_time and starting.result().link is interrupt.link, code, f"The fence still held after {after}.")
     await turn
 
 
@@ -129,11 +163,17 @@ async def test_retired(host: Host) -> None:
     """With no confirmation in the grace period, the connection is retired before the fence is released."""
     seen = await host.once(unconfirmed_interrupt)
 
-    assert seen.retired and seen.retired.at < seen.next_use.at, (
-        "The host released the fence while the unconfirmed connection was still open."
+    expect(
+        seen.retired and seen.retired.at < seen.next_use.at,
+        "fence-broken",
+        "The host released the fence while the unconfirmed connection was still open.",
+        place="the connection is not retired",
     )
-    assert seen.retired.at - seen.interrupt.at >= seen.grace_seconds * LEEWAY, (
-        "The host retired the connection without granting the grace period."
+    expect(
+        seen.retired.at - seen.interrupt.at >= seen.grace_seconds * LEEWAY,
+        "interrupt-wrong",
+        "The host retired the connection without granting the grace period.",
+        place="no grace period",
     )
 
 
@@ -142,10 +182,23 @@ async def test_other_turns(host: Host) -> None:
     """A turn that is in flight on a retired connection fails; it neither hangs nor claims an answer."""
     seen = await host.once(unconfirmed_interrupt)
 
-    assert seen.retired, "The host never retired the connection."
-    assert seen.bystander, "The other conversation's turn hung after its connection was retired."
-    assert not seen.bystander.ok or seen.bystander_attempts > 1, (
-        "The other conversation's turn was reported as a success, though it never finished."
+    expect(
+        seen.retired,
+        "fence-broken",
+        "The host never retired the connection.",
+        place="the connection is not retired",
+    )
+    expect(
+        seen.bystander,
+        "hang",
+        "The other conversation's turn hung after its connection was retired.",
+        place="a turn on a retired connection",
+    )
+    expect(
+        not seen.bystander.ok or seen.bystander_attempts > 1,
+        "failure-hidden",
+        "The other conversation's turn was reported as a success, though it never finished.",
+        place="a turn",
     )
 
 
@@ -154,10 +207,22 @@ async def test_retry(host: Host) -> None:
     """A conversation whose turn failed on a retired connection goes on, with its history, on a new one."""
     seen = await host.once(unconfirmed_interrupt)
 
-    assert seen.retired and seen.retry, "No turn failed on a retired connection."
-    assert seen.retry.ok, f"The retry failed: {seen.retry.text}"
-    assert seen.retry_start and seen.retry_start.link is not seen.interrupt.link, "No new client was used."
-    assert "ANSWER-1" in seen.retry_context, "The retry had lost the conversation's history."
+    reached(seen.retired and seen.retry, "No turn failed on a retired connection.")
+    expect(
+        seen.retry.ok, "not-recovered", f"The retry failed: {seen.retry.text}", place="a retired connection"
+    )
+    expect(
+        seen.retry_start and seen.retry_start.link is not seen.interrupt.link,
+        "not-recovered",
+        "No new client was used.",
+        place="a retired connection",
+    )
+    expect(
+        "ANSWER-1" in seen.retry_context,
+        "context-lost",
+        "The retry had lost the conversation's history.",
+        place="turns, on a fresh thread",
+    )
 
 
 @contract("HOST.remote-retirement-detaches-thread", needs=["remote-app-server"], rules=["timeouts"])
@@ -167,12 +232,17 @@ async def test_remote(host: Host, official: Provider) -> None:
     chat, thread = await begun(host, official)
     ignored = host.tap.drop(INTERRUPT)
     operation, interrupt = await stalled(host, official, chat, thread)
-    assert interrupt.link.remote, "The host did not use the remote app-server."
+    reached(interrupt.link.remote, "The host did not use the remote app-server.")
 
     await host.tap.wait_for(CLOSED, after=interrupt.at, extra_seconds=host.limits.grace_seconds)
     ignored.lift()
     await operation
     next_thread = await chat.turn("ASK-2")
 
-    assert next_thread != thread, "The next turn ran on the thread that may still be compacting."
-    assert_knows(official, ["ANSWER-1"])
+    expect(
+        next_thread != thread,
+        "thread-kept",
+        "The next turn ran on the thread that may still be compacting.",
+        place="one that may still be compacting",
+    )
+    assert_remembers(official, ["ANSWER-1"])

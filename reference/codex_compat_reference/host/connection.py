@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
 
@@ -23,6 +24,8 @@ class Connection:
         self.closed = False
         # The threads that this connection is subscribed to for turns, each with the config that it set up.
         self.owned: dict[str, ThreadConfig] = {}
+        # Those, and any that it has failed to leave or to set up.
+        self.subscribed: set[str] = set()
         self._transport = transport
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Json | None]] = {}
@@ -65,8 +68,13 @@ class Connection:
         queue = self._watchers[thread] = asyncio.Queue()
 
         async def events() -> AsyncIterator[Json]:
+            seen = set()
             while event := await queue.get():
-                yield event
+                # A report of an item, or a tool call, counts once however often it comes.
+                about = event["method"], event.get("id"), event["params"].get("item", {}).get("id")
+                if about not in seen:
+                    seen |= {about} if about[1:] != (None, None) else set()
+                    yield event
             raise Disconnected(CLOSED)
 
         try:
@@ -74,10 +82,19 @@ class Connection:
         finally:
             del self._watchers[thread]
 
+    async def subscribe(self, method: str, **params: Any) -> str:
+        """Start, resume or fork a thread, and return its id."""
+        thread = str((await self.request(method, **params))["thread"]["id"])
+        self.subscribed.add(thread)
+        return thread
+
     async def release(self, thread: str) -> None:
+        """If Codex refuses, the thread stays in `subscribed`."""
         self.owned.pop(thread, None)
-        with contextlib.suppress(Disconnected):
-            await self.request("thread/unsubscribe", threadId=thread)
+        if thread in self.subscribed:
+            with contextlib.suppress(Disconnected, Refused):
+                await self.request("thread/unsubscribe", threadId=thread)
+                self.subscribed.discard(thread)
 
     async def retire(self) -> None:
         """End the connection, and with it a local app-server and all its turns."""
@@ -93,6 +110,7 @@ class Connection:
         finally:
             self.closed = True
             self.owned.clear()
+            self.subscribed.clear()
             await self._transport.close()
             for reply in self._replies.values():
                 if not reply.done():
@@ -113,24 +131,39 @@ class Connection:
 
 
 class SharedClient:
-    """Hands out the live connection, and opens another once that has ended."""
+    """Hands out the live connection to an app-server, and opens another once that has ended."""
 
     def __init__(self) -> None:
-        self.current: Connection | None = None
+        self.connections: dict[str, Connection] = {}
+        self._holders: Counter[str] = Counter()
         self._opening = asyncio.Lock()
 
+    @contextlib.contextmanager
+    def holding(self, app_server: list[str] | str) -> Iterator[None]:
+        """Meanwhile its connection stays open, even if the settings come to name another app-server."""
+        self._holders[str(app_server)] += 1
+        try:
+            yield
+        finally:
+            self._holders[str(app_server)] -= 1
+
     async def lease(self, app_server: list[str] | str) -> Connection:
+        wanted = str(app_server)
         async with self._opening:
-            if self.current and (self.current.closed or self.current.app_server != app_server):
-                await self.close()
-            if self.current is None:
-                self.current = await _connect(app_server)
-            return self.current
+            for name, connection in list(self.connections.items()):
+                if connection.closed or (name != wanted and not self._holders[name]):
+                    await self.connections.pop(name).retire()
+            if wanted not in self.connections:
+                self.connections[wanted] = await _connect(app_server)
+            return self.connections[wanted]
+
+    async def release(self, thread: str) -> None:
+        for connection in list(self.connections.values()):
+            await connection.release(thread)
 
     async def close(self) -> None:
-        if self.current:
-            await self.current.retire()
-            self.current = None
+        while self.connections:
+            await self.connections.popitem()[1].retire()
 
 
 async def _connect(app_server: list[str] | str) -> Connection:

@@ -13,6 +13,7 @@ from codex_compat_reference.host.mirror import Mirror, open_database
 from codex_compat_reference.host.operations import Operation
 from codex_compat_reference.host.plugins import Plugins
 from codex_compat_reference.host.records import Entry, Json, Speed, SummaryKind
+from codex_compat_reference.host.recovery import end_open_compaction
 from codex_compat_reference.host.settings import Settings, read_settings
 from codex_compat_reference.host.thread_config import ThreadConfig
 
@@ -50,6 +51,7 @@ class Host:
             mirror = Mirror(self._durable, key)
             if not mirror.exists:
                 raise Failure(f"There is no conversation '{key}'.")
+            end_open_compaction(mirror)
             self._sessions[key] = _Session(mirror)
         return self._sessions[key]
 
@@ -58,9 +60,21 @@ class Host:
         session = self._session(key)
         async with session.fence:
             session.cancelled = asyncio.Event()
-            yield Operation(
-                self.client, self._settings, self._plugins, session.mirror, session.guard, session.cancelled
-            )
+            with self.client.holding(self._settings.app_server):
+                yield Operation(
+                    self.client,
+                    self._settings,
+                    self._plugins,
+                    session.mirror,
+                    session.guard,
+                    session.cancelled,
+                )
+
+    async def _settled(self, operation: Operation) -> Mirror:
+        """For what needs only the mirror, and so goes on without Codex if it must."""
+        with contextlib.suppress(Failure):
+            await operation.settle()
+        return operation.mirror
 
     async def reload(self) -> None:
         self._settings, self._plugins = self._load()
@@ -105,12 +119,16 @@ class Host:
         self._session(key).mirror.append(Entry(kind, text))
 
     async def history(self, key: str, reasoning: bool = False) -> list[Entry]:
-        entries = self._session(key).mirror.history()
+        session = self._session(key)
+        if session.mirror.conversation.open_turn and not session.fence.locked():
+            async with self._fenced(key) as operation:
+                await self._settled(operation)
+        entries = session.mirror.history()
         return [entry for entry in entries if reasoning or entry.kind != "thinking"]
 
     async def describe(self, key: str) -> Json:
-        mirror, connection = self._session(key).mirror, self.client.current
-        binding = mirror.binding
+        mirror = self._session(key).mirror
+        binding, connection = mirror.binding, self.client.connections.get(str(self._settings.app_server))
         owned: ThreadConfig | None = connection.owned.get(binding.thread) if connection and binding else None
         return {
             "conversation": mirror.conversation,
@@ -122,7 +140,7 @@ class Host:
     async def rewind(self, key: str, entry: int) -> None:
         """Erase a user message of the selected branch, and all that follows it."""
         async with self._fenced(key) as operation:
-            history = operation.mirror.history()
+            history = (await self._settled(operation)).history()
             if not any(each.id == entry and each.kind == "user" for each in history):
                 raise Failure(f"Entry {entry} is no user message of this branch.")
             earlier = [each.id for each in history if each.id < entry]
@@ -130,12 +148,12 @@ class Host:
 
     async def switch_branch(self, key: str, leaf: int) -> None:
         async with self._fenced(key) as operation:
-            if leaf not in operation.mirror.leaves():
+            if leaf not in (await self._settled(operation)).leaves():
                 raise Failure(f"Entry {leaf} ends no branch of this conversation.")
             await self._select(operation.mirror, leaf)
 
     async def _select(self, mirror: Mirror, leaf: int | None) -> None:
-        binding, connection = mirror.binding, self.client.current
+        binding = mirror.binding
         mirror.select(leaf)
-        if binding and connection and binding.thread in connection.owned:
-            await connection.release(binding.thread)
+        if binding:
+            await self.client.release(binding.thread)

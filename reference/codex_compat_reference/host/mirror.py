@@ -59,7 +59,7 @@ class Mirror:
         self.key = key
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def transaction(self) -> Iterator[None]:
         if self._database.in_transaction:
             yield
             return
@@ -100,22 +100,22 @@ class Mirror:
         return [row[0] for row in self._database.execute(_LEAVES, (self.key,))]
 
     def append(self, entry: Entry) -> None:
-        with self._transaction():
+        with self.transaction():
             row = (self.key, self.conversation.leaf, entry.kind, entry.text, entry.tool, entry.call_id)
             added = self._database.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
             self.update(leaf=added.lastrowid)
 
     def commit_summary(self, text: str, *, rotate: bool) -> None:
-        with self._transaction():
+        with self.transaction():
             self.append(Entry("summary", text))
             if rotate:
                 self.update(generation=uuid.uuid4().hex, predecessor=self.conversation.generation)
 
     def select(self, leaf: int | None) -> None:
         """Move to another point of the tree. The native thread knows the old one, so it goes with it."""
-        with self._transaction():
+        with self.transaction():
             self.unbind()
-            self.update(leaf=leaf)
+            self.update(leaf=leaf, open_turn=None)
 
     @property
     def binding(self) -> Binding | None:

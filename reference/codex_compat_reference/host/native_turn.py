@@ -9,6 +9,7 @@ from codex_compat_reference.host.connection import Connection
 from codex_compat_reference.host.errors import Failure
 from codex_compat_reference.host.plugins import Tool
 from codex_compat_reference.host.records import Json
+from codex_compat_reference.host.tool_items import tool_use
 
 
 async def run_turn(
@@ -21,12 +22,12 @@ async def run_turn(
     observe: Callable[[Json], Awaitable[None]] | None = None,
     **options: Any,
 ) -> str:
-    """The final answer."""
+    """The final answer, or all of them where the model gave several."""
     with connection.watch(thread) as events:
         message = [{"type": "text", "text": prompt}]
         turn = (await connection.request("turn/start", threadId=thread, input=message, **options))["turn"]
         interrupter = asyncio.create_task(_interrupt(connection, thread, turn["id"], after=cancelled))
-        answer = ""
+        answers: list[Json] = []
         try:
             async for event in events:
                 method, params = event["method"], event["params"]
@@ -37,8 +38,8 @@ async def run_turn(
                     await observe(event)
                 if method == "item/tool/call":
                     await connection.send({"id": event["id"], "result": _call(tools or {}, params)})
-                elif method == "item/completed" and params["item"]["type"] == "agentMessage":
-                    answer = params["item"]["text"]
+                elif method == "item/completed":
+                    answers = _with_item(answers, params["item"])
                 elif method == "turn/completed":
                     turn = params["turn"]
                     break
@@ -50,7 +51,15 @@ async def run_turn(
         finally:
             interrupter.cancel()
     require_completed(turn)
-    return answer
+    return "\n\n".join(answer["text"] for answer in answers)
+
+
+def _with_item(answers: list[Json], item: Json) -> list[Json]:
+    """A model that names no phase is not done while it goes on to use a tool."""
+    if tool_use(item):
+        return [answer for answer in answers if answer.get("phase")]
+    final = item["type"] == "agentMessage" and item.get("phase") != "commentary"
+    return [*answers, item] if final else answers
 
 
 def require_completed(turn: Json) -> None:

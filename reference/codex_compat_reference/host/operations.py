@@ -2,18 +2,20 @@
 
 import asyncio
 import logging
+import uuid
 from dataclasses import dataclass
 
 from codex_compat_reference.host.byte_guard import ByteGuard
 from codex_compat_reference.host.connection import SharedClient
-from codex_compat_reference.host.errors import Disconnected, Failure
+from codex_compat_reference.host.errors import Disconnected, Failure, Refused
 from codex_compat_reference.host.mirror import Mirror
 from codex_compat_reference.host.native_compaction import NativeCompaction
-from codex_compat_reference.host.native_turn import inject, run_turn
+from codex_compat_reference.host.native_turn import run_turn
 from codex_compat_reference.host.plugins import Engine, Plugins
-from codex_compat_reference.host.projection import quote, whole_turns, with_context
+from codex_compat_reference.host.projection import bounded_history, quotable, quote, with_context
 from codex_compat_reference.host.recorder import Recorder
-from codex_compat_reference.host.records import Entry, Json, in_context
+from codex_compat_reference.host.records import Entry, Json, OpenTurn, in_context
+from codex_compat_reference.host.recovery import catch_up
 from codex_compat_reference.host.settings import Settings
 from codex_compat_reference.host.thread_config import SERVICE_TIERS
 from codex_compat_reference.host.threads import Threads
@@ -43,6 +45,7 @@ class Operation:
 
     async def turn(self, request: str, *, heartbeat: bool = False, isolated: bool = False) -> Json:
         """An isolated turn may use the host's tools only."""
+        await self.settle()
         threads = await self._threads()
         config = await threads.turn_config()
         threads.check_speed(config)
@@ -53,24 +56,41 @@ class Operation:
             raise Failure("The turn was cancelled.")
         threads = await self._threads()
         bounded = size == "too large"
-        thread = None if bounded else await threads.resume(config)
-        prompt = request
-        if thread is None:
-            thread = await threads.start(config)
-            prompt = with_context(self._projection(bounded=bounded), request)
-        self.mirror.append(Entry("user", request))
         options: Json = {
             "serviceTier": SERVICE_TIERS[self.mirror.conversation.speed],
             "turnTrigger": "heartbeat" if heartbeat else None,
             "environments": [] if isolated or self.mirror.conversation.restricted else None,
         }
-        answer = await self._mirrored_turn(threads, thread, prompt, options)
-        if isolated:
-            # Codex keeps a turn's environments until the thread is loaded again.
-            await threads.connection.release(thread)
+
+        async def run_on(thread: str | None) -> str:
+            prompt = request
+            if thread is None:
+                thread = await threads.start(config)
+                prompt = with_context(self._projection(bounded=bounded), request)
+            context = {"additionalContext": threads.standing_context(config)}
+            try:
+                return await self._mirrored_turn(threads, thread, request, prompt, options | context)
+            finally:
+                # Codex keeps a turn's environments until the thread is loaded again.
+                if isolated or self.mirror.binding is None:
+                    await threads.connection.release(thread)
+
+        try:
+            answer = await run_on(None if bounded else await threads.resume(config))
+        except Refused as refusal:
+            if "thread not found" not in str(refusal):
+                raise
+            answer = await run_on(None)
         return {"answer": answer, "notice": RESEND_NOTICE if bounded else ""}
 
+    async def settle(self) -> None:
+        """Catch up on a turn whose end was not heard, as after a crash of the host or of Codex."""
+        if turn := self.mirror.conversation.open_turn:
+            connection = await self.client.lease(self.settings.app_server)
+            await catch_up(connection, self.mirror, Recorder(self.mirror, self.plugins), turn)
+
     async def compact(self) -> None:
+        await self.settle()
         threads = await self._threads()
         connection, binding = threads.connection, threads.bound()
         if binding is None:
@@ -81,7 +101,6 @@ class Operation:
                 await NativeCompaction(connection, binding.thread, recorder, self.settings).run(
                     self.cancelled
                 )
-                await self._restore_plan(threads, binding.thread)
         except Disconnected:
             # A remote app-server outlives its connection, and may still be compacting this thread.
             if connection.remote:
@@ -90,6 +109,7 @@ class Operation:
 
     async def side_question(self, question: str) -> str:
         """Asked on a throwaway fork, so that neither the thread nor the mirror keeps it."""
+        await self.settle()
         threads = await self._threads()
         if (parent := threads.bound()) is None:
             raise Failure(NO_THREAD)
@@ -100,7 +120,7 @@ class Operation:
 
     async def _aside(self, method: str, question: str, **params: object) -> str:
         connection = await self.client.lease(self.settings.app_server)
-        thread = (await connection.request(method, ephemeral=True, **params))["thread"]["id"]
+        thread = await connection.subscribe(method, ephemeral=True, **params)
         try:
             return await run_turn(connection, thread, question, self.cancelled, environments=[])
         finally:
@@ -116,22 +136,38 @@ class Operation:
             log.warning("The native thread of %s was not synchronised: %s", self.mirror.key, failure)
 
     def _projection(self, *, bounded: bool) -> str:
-        entries = self._engine.assemble(in_context(self.mirror.history()))
+        with_tools = self._engine.epoch(self.mirror.key) is not None
+        entries = quotable(self._engine.assemble(in_context(self.mirror.history())), with_tools=with_tools)
         room = self.settings.max_projection_characters
         if bounded:
-            entries = whole_turns(entries, min(self.settings.max_active_transcript_bytes, room) // 2)
-        return quote(entries, room, with_tools=self._engine.epoch(self.mirror.key) is not None)
+            entries = bounded_history(entries, min(self.settings.max_active_transcript_bytes, room) // 2)
+        return quote(entries, room, with_tools=with_tools)
 
-    async def _mirrored_turn(self, threads: Threads, thread: str, prompt: str, options: Json) -> str:
-        recorder = Recorder(self.mirror, self.plugins)
-        binding = threads.terms(thread)
+    async def _mirrored_turn(
+        self, threads: Threads, thread: str, request: str, prompt: str, options: Json
+    ) -> str:
+        """The prompt enters the mirror when it enters the thread, so that a refused one is in neither."""
+        mirror, binding = self.mirror, threads.terms(thread)
+        turn = OpenTurn(
+            thread=thread, message=uuid.uuid4().hex, request=request, after=mirror.conversation.leaf or 0
+        )
+        ended = False
+
+        def on_prompt() -> None:
+            with mirror.transaction():
+                mirror.append(Entry("user", request))
+                mirror.bind(binding)
 
         async def observe(event: Json) -> None:
-            if event["method"] == "item/completed" and event["params"]["item"]["type"] == "userMessage":
-                self.mirror.bind(binding)
-            if recorder.record(event):
-                await self._restore_plan(threads, thread)
+            nonlocal ended
+            recorder.record(event)
+            # A turn that ends before its prompt shows may still have left that in the thread.
+            ended = event["method"] == "turn/completed" and (
+                recorder.prompted or mirror.conversation.incognito
+            )
 
+        recorder = Recorder(mirror, self.plugins, on_prompt)
+        mirror.update(open_turn=turn)
         try:
             return await run_turn(
                 threads.connection,
@@ -140,13 +176,13 @@ class Operation:
                 self.cancelled,
                 tools=self.plugins.tools,
                 observe=observe,
+                clientUserMessageId=turn.message,
                 **options,
             )
+        except Refused:
+            ended = True
+            raise
         finally:
             recorder.finish()
-
-    async def _restore_plan(self, threads: Threads, thread: str) -> None:
-        """Compaction drops the tool call that held the plan."""
-        plans = [entry.text for entry in self.mirror.history() if entry.kind == "plan"]
-        if plans and not all(step.startswith("completed:") for step in plans[-1].splitlines()):
-            await inject(threads.connection, thread, "developer", f"The plan so far:\n{plans[-1]}")
+            if ended:
+                mirror.update(open_turn=None)

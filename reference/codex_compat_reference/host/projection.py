@@ -3,11 +3,25 @@
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from codex_compat_reference.host.records import Entry, size_of
 
 QUOTED = ("summary", "branch summary", "user", "assistant")
 CUT = "[cut to fit]"
+
+
+def quotable(entries: list[Entry], *, with_tools: bool) -> list[Entry]:
+    kinds = (*QUOTED, "tool call", "tool result") if with_tools else QUOTED
+    return [entry for entry in entries if entry.kind in kinds]
+
+
+def bounded_history(entries: list[Entry], max_bytes: int) -> list[Entry]:
+    """The summaries, and the most recent whole turns. Each of the two has this much room."""
+    summaries = [entry for entry in entries if entry.kind.endswith("summary")]
+    share = max_bytes // max(len(summaries), 1)
+    fitting = (replace(it, text=it.text.encode()[:share].decode(errors="ignore")) for it in summaries)
+    return [*fitting, *whole_turns([entry for entry in entries if entry not in summaries], max_bytes)]
 
 
 def whole_turns(entries: list[Entry], max_bytes: int) -> list[Entry]:
@@ -24,8 +38,7 @@ def whole_turns(entries: list[Entry], max_bytes: int) -> list[Entry]:
 
 def quote(entries: list[Entry], max_characters: int, *, with_tools: bool) -> str:
     """Summaries may fill half of the room or more; of the rest, the oldest is cut first."""
-    kinds = (*QUOTED, "tool call", "tool result") if with_tools else QUOTED
-    shown = [entry for entry in entries if entry.kind in kinds]
+    shown = quotable(entries, with_tools=with_tools)
     summaries = "\n".join(_line(entry) for entry in shown if entry.kind.endswith("summary"))
     turns = "\n".join(_line(entry) for entry in shown if not entry.kind.endswith("summary"))
     room = max(max_characters // 2, max_characters - len(turns) - 1)

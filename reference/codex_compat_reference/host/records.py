@@ -23,6 +23,17 @@ class Entry(Struct, frozen=True):
     id: int = 0
 
 
+class OpenTurn(Struct, frozen=True, kw_only=True):
+    """A turn that was about to be sent, and whose end has not been heard."""
+
+    thread: str
+    # The id that the host gave to the prompt.
+    message: str
+    request: str
+    # The mirror's last entry before it.
+    after: int
+
+
 class Conversation(Struct, frozen=True, kw_only=True):
     key: str
     generation: str
@@ -33,6 +44,10 @@ class Conversation(Struct, frozen=True, kw_only=True):
     incognito: bool = False
     # Its native threads get no shell and no files.
     restricted: bool = False
+    open_turn: OpenTurn | None = None
+    # Its thread has been given instructions, and others than those that it began with.
+    instructed: bool = False
+    reinstructed: bool = False
 
 
 class Binding(Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from codex_compat_reference.host.errors import Failure, Refused
 from codex_compat_reference.host.mirror import Mirror
 from codex_compat_reference.host.native_turn import inject
 from codex_compat_reference.host.plugins import Plugins
-from codex_compat_reference.host.records import Binding
+from codex_compat_reference.host.records import Binding, Json
 from codex_compat_reference.host.settings import Settings
 from codex_compat_reference.host.thread_config import LIMIT_KEY, ThreadConfig, token_limit
 
@@ -20,6 +20,8 @@ SPEED_IS_FIXED = (
     "This incognito conversation cannot change to that speed. "
     "Go back to the previous speed, or start a new incognito conversation."
 )
+# Codex cuts a longer piece of additional context.
+PIECE_CHARACTERS = 900
 
 
 class Threads:
@@ -79,40 +81,69 @@ class Threads:
         connection, binding = self.connection, self.bound()
         if binding is None:
             return None
-        thread = binding.thread
+        thread, conversation = binding.thread, self._mirror.conversation
         if connection.owned.get(thread) == config:
             return thread
-        if not self._mirror.conversation.incognito:
+        # Nothing takes instructions out of a thread.
+        if conversation.instructed and not config.instructions:
+            return None
+        self._mirror.update(instructed=bool(config.instructions))
+        if conversation.incognito:
+            self._mirror.update(reinstructed=True)
+        else:
             # Codex ignores the config of a resume while the thread has a subscriber.
-            if thread in connection.owned:
-                await connection.release(thread)
+            await connection.release(thread)
+            if thread in connection.subscribed:
+                raise Failure("Codex did not release the thread, so its settings cannot change.")
             try:
-                await connection.request(
+                await connection.subscribe(
                     "thread/resume", threadId=thread, excludeTurns=True, **config.as_params()
                 )
             except Refused:
                 return None
-        # New instructions would reach the model only after its next compaction.
-        if config.instructions:
-            await inject(connection, thread, "developer", config.instructions)
+            # New instructions would reach the model only after its next compaction.
+            if config.instructions:
+                await inject(connection, thread, "developer", config.instructions)
         connection.owned[thread] = config
         return thread
+
+    def standing_context(self, config: ThreadConfig) -> Json:
+        """What Codex is to tell the model again after each compaction, even in the middle of a turn.
+
+        Compaction drops the call that held the plan, and gives an incognito thread its first instructions back.
+        """
+        plans = [entry.text for entry in self._mirror.history() if entry.kind == "plan"]
+        active = plans and not all(step.startswith("completed:") for step in plans[-1].splitlines())
+        texts = {
+            "instructions": config.instructions if self._mirror.conversation.reinstructed else "",
+            "plan": plans[-1] if active else "",
+        }
+        # Codex repeats only the pieces that have changed, so each name depends on the whole text.
+        return {
+            f"{name}_{_digest(text)[:6]}_{start:07}": {
+                "kind": "application",
+                "value": text[start : start + PIECE_CHARACTERS],
+            }
+            for name, text in texts.items()
+            for start in range(0, len(text), PIECE_CHARACTERS)
+        }
 
     async def start(self, config: ThreadConfig) -> str:
         """A fresh thread in place of the bound one. It is bound once it has been told the history."""
         conversation, previous = self._mirror.conversation, self._mirror.binding
         self._mirror.unbind()
-        if previous and previous.thread in self.connection.owned:
+        self._mirror.update(instructed=bool(config.instructions), reinstructed=False)
+        if previous:
             await self.connection.release(previous.thread)
-        started = await self.connection.request(
+        thread = await self.connection.subscribe(
             "thread/start",
             ephemeral=conversation.incognito,
             dynamicTools=self._tools,
             environments=[] if conversation.restricted else None,
             **config.as_params(),
         )
-        self.connection.owned[started["thread"]["id"]] = config
-        return str(started["thread"]["id"])
+        self.connection.owned[thread] = config
+        return thread
 
     @contextlib.asynccontextmanager
     async def borrowed(self, thread: str) -> AsyncIterator[None]:
@@ -120,7 +151,7 @@ class Threads:
         connection = self.connection
         taken = connection.owned.pop(thread, None)
         if taken is None:
-            await connection.request("thread/resume", threadId=thread, excludeTurns=True)
+            await connection.subscribe("thread/resume", threadId=thread, excludeTurns=True)
         try:
             yield
         finally:

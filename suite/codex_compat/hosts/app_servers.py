@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 from aiohttp import WSMsgType, web
 
-from codex_compat.hosts.tap import Side, Tap
+from codex_compat.hosts.messages import Side
+from codex_compat.hosts.tap import Tap
 from codex_compat.sandbox.core import Sandbox
 from codex_compat.sandbox.process import MAX_LINE_BYTES, Process
 

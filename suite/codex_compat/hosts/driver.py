@@ -65,7 +65,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Entry:
-    """One entry of the mirror. A tool call's text is its arguments, as a JSON object."""
+    """One entry of the mirror. Commentary is "other". A tool call's text is its arguments, as a JSON object."""
 
     id: str
     kind: EntryKind
@@ -117,7 +117,7 @@ class Driver(ABC):
 
     @abstractmethod
     async def cancel(self, chat: str) -> None:
-        """Cancel the compaction that the user has asked for."""
+        """Cancel the compaction that the user has asked for, and a running turn too if the host can."""
 
     @abstractmethod
     async def history(self, chat: str, *, reasoning: bool) -> list[Entry]:
@@ -133,7 +133,7 @@ class Driver(ABC):
 
     @abstractmethod
     async def switch_branch(self, chat: str, leaf: str) -> Outcome:
-        """Select the branch that ends in this entry."""
+        """Select the branch that ends in this entry. The id "0" stands for one that does not exist."""
 
     @abstractmethod
     async def save_summary(self, chat: str, kind: SummaryKind, text: str) -> None:
@@ -189,6 +189,13 @@ class Driver(ABC):
     def failing_cuts(self, chat: str) -> AbstractAsyncContextManager[None]:
         """Meanwhile, the write that moves this conversation to another entry fails."""
         raise self._lacks("failing_cuts")
+
+    def frozen_binding(self, chat: str) -> AbstractAsyncContextManager[None]:
+        """Meanwhile the saved binding cannot change, so that a rotation gets no further than its commit.
+
+        Without this, the host is killed at its next word to Codex, when it may have moved the binding already.
+        """
+        return nullcontext()
 
     def _lacks(self, method: str) -> HarnessError:
         return HarnessError(

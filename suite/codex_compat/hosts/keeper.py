@@ -12,11 +12,14 @@ import orjson
 
 from codex_compat.clients.codex_setup import QUIET
 from codex_compat.deadlines import Overdue
-from codex_compat.hosts import shim
+from codex_compat.hosts import logbook, shim
 from codex_compat.hosts.app_servers import AppServers, Launch
 from codex_compat.hosts.driver import Driver, driver_class
+from codex_compat.hosts.record import Record
 from codex_compat.hosts.tap import Tap
+from codex_compat.hosts.watch import Watch
 from codex_compat.profiles.model import Target
+from codex_compat.results.failures import Failure
 from codex_compat.sandbox.core import Sandbox
 from codex_compat.subjects.keeper import Keeper
 from codex_compat.subjects.subject import Subject
@@ -27,13 +30,14 @@ class SharedStory(NamedTuple):
     """A slow story that several contracts judge."""
 
     result: Any
-    transcript: str
+    logs: dict[str, str]
     exchanges: list[Exchange]
 
 
 class HostKeeper(Keeper):
     app_servers: AppServers
     driver: Driver
+    watch: Watch
 
     def __init__(self, subject: Subject, client_sandbox: Sandbox) -> None:
         super().__init__(subject, client_sandbox)
@@ -85,6 +89,12 @@ class HostKeeper(Keeper):
         await super().prepare()
         self.tap.forget()
         self.judged_story = None
+        record = Record(self.tap, self.subject.profile, super().exchanges, self.driver.resend_notice)
+        self.watch = Watch(record, self.driver, self.note_action)
+
+    def violations(self) -> dict[str, list[Failure]]:
+        self.watch.conclude()
+        return self.watch.violations
 
     async def after_case(self, error: BaseException | None, exchanges: Sequence[Exchange]) -> None:
         """Let whatever the story left running come to its end, so that the next one does not meet it."""
@@ -103,8 +113,8 @@ class HostKeeper(Keeper):
         return list(dict.fromkeys([*self.judged_story.exchanges, *own])) if self.judged_story else own
 
     def logs(self) -> dict[str, str]:
-        tapped = self.judged_story.transcript if self.judged_story else self.tap.transcript()
-        return super().logs() | {"tap.log": tapped, "codex.log": self.app_servers.output()}
+        tapped = self.judged_story.logs if self.judged_story else logbook.logs(self.watch)
+        return super().logs() | tapped | {"codex.log": self.app_servers.output()}
 
     async def connect(self) -> None:
         if self._connected_start != self.subject.starts:

@@ -132,6 +132,8 @@ class Profile(GatewayKeys, frozen=True, kw_only=True):
 
     driver: str | None = None
     driver_options: dict[str, Any] = {}
+    # The most characters of saved history that a host gives to a fresh thread.
+    projection_characters: Annotated[int, Meta(ge=1000, le=2**20)] | None = None
     # Each is a table of keys that `--variant NAME` lays over the rest.
     variants: dict[str, dict[str, Any]] = {}
 

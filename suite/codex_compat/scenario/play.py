@@ -136,7 +136,9 @@ class Playing:
         self.traffic = traffic = Traffic.of(environment, case, self._stage)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or premises.ending(case, traffic, error)
-        checked = invariants.check(traffic) if case.subject_kind == "gateway" else {}
+        checked = (
+            invariants.check(traffic) if case.subject_kind == "gateway" else environment.keeper.violations()
+        )
         if not (self._keep_evidence or self.error or any(checked.values())):
             # Nobody reads more of a trial that found nothing.
             return Findings(verdicts.judged(case, None))

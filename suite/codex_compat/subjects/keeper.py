@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from codex_compat.errors import Broken, CannotGoOn
 from codex_compat.profiles.model import Target
 from codex_compat.recording.calls import Call
+from codex_compat.results.failures import Failure
 from codex_compat.results.model import SubjectBuild
 from codex_compat.sandbox.core import Sandbox
 from codex_compat.subjects.build import BuildWatch, observed_build
@@ -86,6 +87,10 @@ class Keeper(ABC):
         """What the providers were sent in this case."""
         seen = (exchange for provider in self.subject.providers.values() for exchange in provider.journal)
         return sorted(seen, key=lambda exchange: exchange.at)
+
+    def violations(self) -> Mapping[str, Sequence[Failure]]:
+        """For each invariant that was judged step by step in this case, how it was broken."""
+        return {}
 
     def logs(self) -> dict[str, str]:
         """Files for the evidence of this case."""

@@ -25,11 +25,11 @@ from codex_compat.reporting.baseline import Baseline
 from codex_compat.results.model import Isolation, Report, Result
 from codex_compat.runner import discovery, own_files
 from codex_compat.runner.session import Session
-from codex_compat.scenario import verdicts
+from codex_compat.scenario import invariants, verdicts
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import keeper_class
 from codex_compat.scenario.findings import Findings, invariant_sightings, not_established
-from codex_compat.scenario.invariants import INVARIANTS, transparency
+from codex_compat.scenario.invariants import transparency
 from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.subjects.build import declared_build
@@ -184,7 +184,7 @@ class Run:
         if found.build and any(it.build not in (None, found.build) for it in self._findings.values()):
             raise HarnessError("The workers started different builds. Run again, and let the build rest.")
         # An invariant's verdict is known only once every other case has run.
-        if result.contract not in INVARIANTS:
+        if result.contract not in invariants.IDS:
             self._progress(self._accepted(node, result, complete=False))
 
     def _rerun(self, case: Case) -> str:
@@ -212,9 +212,9 @@ class Run:
             else:
                 why = "The run ended first." if node in chosen else "Not selected."
                 result = verdicts.unsupported(case, profile) or verdicts.not_run(case, why)
-            if case.contract in INVARIANTS and case.transport:
+            if case.contract in invariants.IDS:
                 result = verdicts.of_invariant(
-                    result, sightings.get((case.contract, case.client, case.transport))
+                    result, sightings.get((case.contract, case.client, case.transport or "http"))
                 )
             if case.contract == transparency.ID and case.transport:
                 noted = not_established(self._findings.values(), case.client, case.transport)
@@ -234,6 +234,7 @@ def contracts_digest(own_folders: Sequence[Path]) -> str:
         "built-in": package_folder(CONTRACTS_PACKAGE),
         "comparison": package_folder("codex_compat.comparison"),
         "surface": package_folder("codex_compat.surface"),
+        "host invariants": package_folder("codex_compat.hosts.invariants"),
         "invariants": package_folder("codex_compat.scenario.invariants"),
     }
     files = {

@@ -35,7 +35,9 @@ def message_entries(entry_id: str, message: Json) -> Iterator[Entry]:
                 entry_id, "tool call", orjson.dumps(block["arguments"]).decode(), block["name"], block["id"]
             )
         else:
-            yield Entry(entry_id, _ROLES.get(message["role"], "other"), text_of([block]))
+            commentary = "openclawStreamFallback" in message
+            kind = "other" if commentary else _ROLES.get(message["role"], "other")
+            yield Entry(entry_id, kind, text_of([block]))
 
 
 def text_of(content: Any) -> str:

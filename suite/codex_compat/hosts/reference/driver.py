@@ -136,10 +136,16 @@ class ReferenceDriver(PluginDriver):
             f"UPDATE bindings SET record = json_set(record, '$.{field}', 'other') WHERE key = ?", chat
         )
 
+    def failing_cuts(self, chat: str) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._failing_writes("conversations")
+
+    def frozen_binding(self, chat: str) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._failing_writes("bindings")
+
     @contextlib.asynccontextmanager
-    async def failing_cuts(self, chat: str) -> AsyncIterator[None]:
+    async def _failing_writes(self, table: str) -> AsyncIterator[None]:
         self._edit_mirror(
-            "CREATE TRIGGER fault BEFORE INSERT ON conversations BEGIN SELECT RAISE(ABORT, 'fault'); END"
+            f"CREATE TRIGGER fault BEFORE INSERT ON {table} BEGIN SELECT RAISE(ABORT, 'fault'); END"
         )
         try:
             yield

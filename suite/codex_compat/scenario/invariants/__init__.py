@@ -5,6 +5,7 @@ An invariant is a module with `check(traffic)`, a line here, and a contract of t
 
 from collections.abc import Callable, Iterable
 
+from codex_compat.hosts import invariants as host_invariants
 from codex_compat.results.failures import Failure
 from codex_compat.scenario.invariants import credentials, event_order, generation, pairing, transparency
 from codex_compat.scenario.traffic import Traffic
@@ -17,6 +18,8 @@ INVARIANTS: dict[str, Callable[[Traffic], Iterable[Failure] | None]] = {
     "WIRE.no-unrequested-generation": generation.check,
     transparency.ID: transparency.check,
 }
+# Those of hosts are judged step by step, but get their verdicts in the same way.
+IDS = frozenset({*INVARIANTS, *host_invariants.INVARIANTS})
 
 
 def check(traffic: Traffic) -> dict[str, Iterable[Failure]]:

@@ -1,0 +1,60 @@
+from codex_compat.api import Gate, Provider, compaction, contract, expect, run_tool, say
+from codex_compat.hosts.api import Host
+
+
+@contract("HOST.conversations-stay-apart", rules=["reply"])
+async def test_turns(host: Host, official: Provider) -> None:
+    """Two conversations whose turns overlap each get their own answer, whichever ends first."""
+    chats = [await host.conversation(), await host.conversation()]
+    for numbers, first_to_end in (((1, 2), 0), ((3, 4), 1)):
+        gates, turns = [Gate(), Gate()], []
+        for chat, number, gate in zip(chats, numbers, gates, strict=True):
+            ask = f"ASK-{number}"
+            official.will(
+                run_tool(printing=f"TOOL-{number}", to=ask), say(f"ANSWER-{number}", to=ask).held(gate)
+            )
+            turns.append(host.meanwhile(chat.try_turn(ask)))
+            await host.reaches(gate, turns[-1])
+
+        for index in (first_to_end, 1 - first_to_end):
+            gates[index].release()
+            outcome, answer = await turns[index], f"ANSWER-{numbers[index]}"
+            said = "A turn that overlapped another conversation's did not get its own answer."
+            expect(
+                answer in outcome.text,
+                "conversations-mixed",
+                said,
+                place="the reply",
+                sent=answer,
+                arrived=outcome.text,
+            )
+    host.assert_invariants("conversations-mixed")
+
+
+@contract("HOST.cancelling-spares-other-conversations", rules=["explicit-compaction"])
+async def test_compactions(host: Host, official: Provider) -> None:
+    """Of two compactions at once, each ends by its own events: one is cancelled, and the other succeeds."""
+    chats, gates, compactions = (
+        [await host.conversation(), await host.conversation()],
+        [Gate(None), Gate(None)],
+        [],
+    )
+    for number, (chat, gate) in enumerate(zip(chats, gates, strict=True), 1):
+        await chat.turn(f"ASK-{number}")
+        official.will_compact(compaction().held(gate))
+        compactions.append(host.meanwhile(chat.try_compact("user")))
+        await host.reaches(gate, compactions[-1])
+
+    await chats[0].cancel()
+    cancelled = await compactions[0]
+    gates[1].release()
+    other = await compactions[1]
+
+    expect(
+        not cancelled.ok,
+        "failure-hidden",
+        "The host reported success for a cancelled compaction.",
+        place="a compaction",
+    )
+    said = "Cancelling one conversation's compaction failed another's."
+    expect(other.ok, "conversations-mixed", said, place="a cancel", arrived=other.text)
