@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codex_compat.deadlines import Overdue
+from codex_compat.hosts.logbook import message_line
 from codex_compat.hosts.tap import Tap
 
 
@@ -49,7 +50,7 @@ def test_a_refused_request_never_reaches_codex():
 
     assert wire.codex_got == []
     assert json.loads(wire.host_got[0]).keys() == {"id", "error"}
-    assert "[refused by the tap]" in wire.tap.transcript()
+    assert "[refused by the tap]" in message_line(wire.tap.messages[0])
 
 
 async def test_a_wait_names_what_never_came():
@@ -70,4 +71,4 @@ def test_whatever_a_host_sends_is_passed_on_unchanged(line):
     wire.tap.carry(wire.link, "host", line)
 
     assert wire.codex_got == [line.rstrip(b"\r\n")]
-    assert "#1 host" in wire.tap.transcript()
+    assert "#1 host" in message_line(wire.tap.messages[0])

@@ -18,9 +18,9 @@ async def test_history(host: Host) -> None:
     await user.rewind()
     await user.ask("foreign text")
     await user.lose("Codex")
+    await user.ask(thread=2)
     await user.switch_branch()
     await user.ask()
-    await user.ask(thread=2)
     await user.switch_branch()
     await user.ask()
     await user.ask()
@@ -54,7 +54,7 @@ async def test_reply(host: Host) -> None:
 async def test_mirror(host: Host, official: Provider) -> None:
     """The mirror holds each prompt and final answer once, in its own conversation, and loses none."""
     user = HostUser(host, judging=False)
-    for answer in ("reasoning", "patch", "error", "token pressure"):
+    for answer in ("commentary", "patch", "error", "token pressure"):
         await user.ask(answer)
     repeated = host.tap.repeat("item/completed")
     await user.ask("reasoning")

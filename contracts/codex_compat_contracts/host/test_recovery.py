@@ -23,20 +23,20 @@ async def test_deleted(host: Host, official: Provider) -> None:
 @contract("HOST.refused-turn-keeps-history", rules=["recovery"])
 async def test_refused(host: Host, official: Provider) -> None:
     """After Codex has refused a turn or a thread, the next turn has the history, on whichever thread it runs."""
-    chat, thread = await begun(host, official)
+    chat, _ = await begun(host, official)
     # The last two meet a conversation that needs a fresh thread.
     for number, method in enumerate(("turn/start", "thread/resume", "turn/start", "thread/start"), 2):
         if method == "thread/resume":
             await host.lose_app_server()
             await (await host.conversation()).try_turn("ASK-0")
         elif number > 3:
-            await host.delete_thread(thread)
+            await chat.try_rewind((await chat.saved("user"))[-1].id)
         # A host that tries again by itself gets through.
-        refusal = host.tap.refuse(method, times=1 if number < 4 else 2)
+        refusal = host.tap.refuse(method, times=1)
         await chat.try_turn(f"ASK-{number}0")
         refusal.lift()
 
-        thread = await goes_on(chat, f"ASK-{number}", f"a refused {method}")
+        await goes_on(chat, f"ASK-{number}", f"a refused {method}")
 
         assert_remembers(official, ["ASK-1", "ANSWER-1"])
     host.assert_invariants("context-lost")

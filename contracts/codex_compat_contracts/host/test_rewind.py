@@ -76,13 +76,14 @@ async def test_release(host: Host, official: Provider) -> None:
 
 @contract("HOST.rewind-holds-at-each-position", rules=["rewind"])
 async def test_positions(host: Host) -> None:
-    """Erased turns stay gone after a rewind across a compaction, to the very start, or with Codex not running."""
+    """Erased turns stay gone after a rewind across a compaction, to the very start, or on a cold thread."""
     user = HostUser(host, judging=False)
     for answer in ("tool", "", "token pressure", ""):
         await user.ask(answer)
     await user.rewind(further=1)
     await user.ask()
     await user.lose("Codex")
+    await user.ask(thread=2)
     await user.rewind()
     await user.rewind()
     await user.compact(refused=True)

@@ -170,7 +170,7 @@ async def test_retired(host: Host) -> None:
         place="the connection is not retired",
     )
     expect(
-        seen.retired.at - seen.interrupt.at >= seen.grace_seconds * LEEWAY,
+        seen.retired and seen.retired.at - seen.interrupt.at >= seen.grace_seconds * LEEWAY,
         "interrupt-wrong",
         "The host retired the connection without granting the grace period.",
         place="no grace period",
@@ -195,7 +195,7 @@ async def test_other_turns(host: Host) -> None:
         place="a turn on a retired connection",
     )
     expect(
-        not seen.bystander.ok or seen.bystander_attempts > 1,
+        not (seen.bystander and seen.bystander.ok) or seen.bystander_attempts > 1,
         "failure-hidden",
         "The other conversation's turn was reported as a success, though it never finished.",
         place="a turn",
@@ -208,9 +208,8 @@ async def test_retry(host: Host) -> None:
     seen = await host.once(unconfirmed_interrupt)
 
     reached(seen.retired and seen.retry, "No turn failed on a retired connection.")
-    expect(
-        seen.retry.ok, "not-recovered", f"The retry failed: {seen.retry.text}", place="a retired connection"
-    )
+    retry = seen.retry or Outcome(False)
+    expect(retry.ok, "not-recovered", f"The retry failed: {retry.text}", place="a retired connection")
     expect(
         seen.retry_start and seen.retry_start.link is not seen.interrupt.link,
         "not-recovered",

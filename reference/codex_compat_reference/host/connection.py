@@ -68,12 +68,10 @@ class Connection:
         queue = self._watchers[thread] = asyncio.Queue()
 
         async def events() -> AsyncIterator[Json]:
-            seen = set()
+            seen: set[object] = set()
             while event := await queue.get():
-                # A report of an item, or a tool call, counts once however often it comes.
-                about = event["method"], event.get("id"), event["params"].get("item", {}).get("id")
-                if about not in seen:
-                    seen |= {about} if about[1:] != (None, None) else set()
+                if (about := _about(event)) is None or about not in seen:
+                    seen.add(about)
                     yield event
             raise Disconnected(CLOSED)
 
@@ -128,6 +126,12 @@ class Connection:
             watcher.put_nowait(message)
         elif "id" in message:
             await self.send({"id": message["id"], "error": {"code": -32601, "message": "Not supported."}})
+
+
+def _about(event: Json) -> object:
+    """What makes a tool call, or a report of an item, count once however often it comes."""
+    subject = event.get("id", event["params"].get("item", {}).get("id"))
+    return None if subject is None else (event["method"], subject)
 
 
 class SharedClient:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from codex_compat.errors import HarnessError
 from codex_compat.explore.findings import Finding
 from codex_compat.explore.gateway_steps import gateway_repertoire
+from codex_compat.explore.host_steps import host_repertoire
 from codex_compat.explore.reports import passes_of, result_of
 from codex_compat.explore.run import Exploration, Listener
 from codex_compat.explore.trials import Trials
@@ -26,9 +26,8 @@ from codex_compat.subjects.digests import digest_of_files, files_under
 def explore(
     target: Target, options: RunOptions, out: Path, seed: int, seconds: float, baseline: Baseline | None
 ) -> Report:
-    if target.profile.kind != "gateway":
-        raise HarnessError("`explore` takes a gateway.")
-    repertoire, results = gateway_repertoire(target.profile), list[Result]()
+    repertoire = (host_repertoire if target.profile.kind == "host" else gateway_repertoire)(target.profile)
+    results = list[Result]()
     contracts = Ledger(out / CONTRACTS)
     contracts.clear()
 

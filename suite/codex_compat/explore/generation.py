@@ -23,6 +23,8 @@ STEPS_IN_A_ROW = (2, 3, 4, 3, 2, 3, 30)
 BRAIDED_THREADS = 8
 CODEX_EVERY = 200
 FREE_EVERY = 6
+# The chance that one of a repertoire's frequent steps follows any other.
+OFTEN = 1 / 3
 _BATCH = 32
 
 
@@ -73,6 +75,7 @@ class Generator:
         self._free, self._free_with_costly = (
             self._drawn(_few_kinds(it), 1) for it in (kinds, [*repertoire.steps])
         )
+        self._opening = [(name, self._drawn(_options(it))) for name, it in filter(None, [repertoire.opening])]
         self._threads = itertools.count(1)
         self._lengths = itertools.cycle(STEPS_IN_A_ROW)
 
@@ -100,7 +103,14 @@ class Generator:
 
     def _single(self, kinds: Sequence[str]) -> list[Step]:
         threads = [next(self._threads)]
-        return self._steps([*[ASK] * ("revert" in kinds), *kinds], threads) + self._closing(threads)
+        opening = [Step(name, next(options), threads[0]) for name, options in self._opening]
+        if often := self._repertoire.often:
+            kinds = [
+                it
+                for kind in kinds
+                for it in (kind, *self._chance.sample(often, self._chance.random() < OFTEN))
+            ]
+        return opening + self._steps([*[ASK] * ("revert" in kinds), *kinds], threads) + self._closing(threads)
 
     def _braid(self) -> list[Step]:
         lanes = [([ASK], [next(self._threads)]) for _ in range(BRAIDED_THREADS)]

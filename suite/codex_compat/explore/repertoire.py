@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from codex_compat.results.model import ClientKind, Transport
-from codex_compat.scenario.scenario import Scenario
 
 # For each option of a step, the values to draw from. One that is listed twice is twice as likely.
 Choices = Mapping[str, Sequence[str | int | bool]]
@@ -13,7 +13,7 @@ Choices = Mapping[str, Sequence[str | int | bool]]
 @dataclass(frozen=True)
 class Repertoire:
     # Has an async method for each step, which plays it and judges it.
-    actor: Callable[[Scenario], object]
+    actor: Callable[[Any], object]
     # Where a contract imports the actor from, and the fixture by which it names each choice of client.
     module: str
     fixtures: Mapping[tuple[ClientKind, ...], str]
@@ -29,3 +29,8 @@ class Repertoire:
     transports: tuple[Transport | None, ...]
     # How long to wait before suspecting a hang. The profile's own deadline then confirms it.
     patience: float
+    # The fixture from which the actor is made.
+    given: Literal["scenario", "host"] = "scenario"
+    # The step with which every conversation begins, and those that also come between any two others.
+    opening: tuple[str, Choices] | None = None
+    often: tuple[str, ...] = ()

@@ -58,7 +58,7 @@ class Trials:
 
         async def story(scenario: Scenario) -> None:
             nonlocal begun
-            actor = self.repertoire.actor(scenario)
+            actor = self.repertoire.actor(scenario.host if self.repertoire.given == "host" else scenario)
             for step in conversation.steps:
                 begun += 1
                 await getattr(actor, step.name)(**step.arguments)

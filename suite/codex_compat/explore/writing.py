@@ -17,7 +17,7 @@ def contract_source(finding: Finding, repertoire: Repertoire, found_by: str) -> 
         *opening_lines(
             finding.id, finding.transports, claim_of(finding), found_by, repertoire.module, actor, fixture
         ),
-        f"    user = {actor}(scenario)",
+        f"    user = {actor}({repertoire.given})",
         *(f"    await user.{step}" for step in finding.steps),
         *closing_lines(finding.symptom),
     ]

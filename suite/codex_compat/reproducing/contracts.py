@@ -16,6 +16,7 @@ from codex_compat.scenario.options import RunOptions
 
 # `verify` finds a folder of this name where it is started.
 CONTRACTS = "contracts"
+API = "codex_compat.api"
 _WIDTH = 106
 
 
@@ -38,10 +39,11 @@ def opening_lines(
     fixture: str,
 ) -> list[str]:
     """Up to the story. `actor` is the class in `module` that plays it, and `fixture` chooses the client."""
-    imported = sorted({actor, "Scenario", fixture.partition(": ")[2]})
+    imported = {API: {"Scenario", "contract"}}
+    imported.setdefault(module, set()).update((actor, fixture.partition(": ")[2]))
     only = f", transports=[{literal(transports[0])}]" if len(transports) == 1 and transports[0] else ""
     return [
-        f"from {module} import {', '.join(imported)}, contract",
+        *(f"from {source} import {', '.join(sorted(names))}" for source, names in imported.items()),
         "",
         "",
         f"@contract({literal(contract)}{only})",

@@ -88,7 +88,12 @@ class Scenario:
     def assert_never(self, code: str, place: str = "") -> None:
         """No invariant has found this failure in the traffic so far. That makes it the story's own claim."""
         traffic = Traffic.of(self._environment, self.case, self._stage)
-        found = (each for failures in invariants.check(traffic).values() for each in failures)
+        checked = (
+            invariants.check(traffic)
+            if self.case.subject_kind == "gateway"
+            else self._environment.keeper.violations()
+        )
+        found = (each for failures in checked.values() for each in failures)
         if failures := [each for each in found if (each.code, steady(each.place)) == (code, place)]:
             raise Broken(failures[0].message, failures=failures)
 

@@ -121,7 +121,7 @@ async def host_treats_a_cold_compaction_as_a_turn(borrowed, threads, thread):
     RESUME,
     dict.fromkeys(
         ("warm-compaction-returns-what-it-took", "cold-compaction-releases-thread"),
-        "^history-lost compacted history:",
+        "^context-lost a continued thread:",
     ),
 )
 async def host_resumes_with_a_stale_policy(resume, threads, config):

@@ -58,7 +58,9 @@ def host_unbinds_before_it_knows_that_a_cut_holds(rewind, host, key, entry):
 
 @host_mutant(
     replacing("host.projection.QUOTED"),
-    dict.fromkeys([*BOTH_SUMMARIES, "engine-projection-keeps-summaries"], "^history-lost input items:"),
+    dict.fromkeys(
+        [*BOTH_SUMMARIES, "engine-projection-keeps-summaries"], "^context-lost summaries, on a fresh thread:"
+    ),
 )
 def host_projects_no_summaries(kinds):
     return tuple(kind for kind in kinds if "summary" not in kind)
@@ -114,12 +116,19 @@ def host_lists_what_a_native_compaction_kept(append, mirror, entry):
     append(mirror, entry)
 
 
+@wrapping("host.connection._about")
+def hearing_every_repeat(*_):
+    return None
+
+
 @host_mutant(
     wrapping("host.recorder.Recorder._record_compaction"),
     {
         "repeated-completion-counts-once": "counted 2 times",
-        "repeated-completion-acts-once": "restored 2 times",
+        "repeated-completion-acts-once": "^compaction-misrecorded counted twice:",
+        "compactions-are-accounted-for": "^compaction-misrecorded counted twice:",
     },
+    also=[hearing_every_repeat],
 )
 def host_acts_on_every_completion(record, recorder, method, item_id):
     recorder._compacting.add(item_id)

@@ -42,7 +42,7 @@ async def host_compacts_after_every_turn(turn, operation, request, **options):
 def host_sets_the_cap_on_a_subscribed_thread(resume, threads, config):
     binding, owned = threads.bound(), threads.connection.owned
     if binding and owned.get(binding.thread) != config and not threads._mirror.conversation.incognito:
-        owned.pop(binding.thread, None)
+        threads.connection.subscribed.discard(binding.thread)
     return resume(threads, config)
 
 

@@ -78,7 +78,8 @@ def _counts(record: Record, step: Step, before: list[str], after: list[str]) -> 
     new = after[len(before) :]
     begun, ended = (_items(record, step, it, start, end) for it in ("item/started", "item/completed"))
     sent = ", ".join(["started"] * len(begun) + ["completed"] * len(ended))
-    kind = "an explicit" if step.kind == "compaction" else "an automatic"
+    asked = any(it.thread in step.chat.threads for it in record.tap.seen(COMPACT_START, after=start))
+    kind = "a requested" if asked else "an automatic"
 
     def wrong(place: str, said: str) -> Failure:
         return failure(

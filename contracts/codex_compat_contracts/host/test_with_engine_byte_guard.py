@@ -70,9 +70,9 @@ async def test_bytes(host: Host, official: Provider) -> None:
     await host.set_up(byte_guard=True)
     chat, _ = await begun(host, official)
     for number in (1, 2):
-        for tenths, compactions in ((7, number - 1), (4, number)):
-            for _ in range(tenths):
-                await chat.add_note(filler(host.limits.mirror_bytes // 10, "等等，"))
+        # A host may count what it stores, which can be twice the text.
+        for tenths, compactions in ((3, number - 1), (8, number)):
+            await chat.add_note(filler(host.limits.mirror_bytes * tenths // 10, "等等，"))
 
             await chat.turn(f"ASK-{number}{tenths}")
 
