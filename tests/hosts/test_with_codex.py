@@ -63,12 +63,12 @@ def test_explore_finds_nothing_in_the_reference_host(tmp_path):
 
 
 def test_explore_turns_a_fault_into_a_contract_that_fails_until_it_is_mended(tmp_path):
-    profile = write_profile(tmp_path / "planted.toml", [host_boundaries.host_mirrors_no_answer_after_a_tool])
+    profile = write_profile(tmp_path / "planted.toml", [host_boundaries.host_mirrors_each_answer_twice])
 
-    run = explore(tmp_path, profile, 5)
+    run = explore(tmp_path, profile, 6)
 
     assert run.status == 1, run.output
-    assert min(len(it["notes"]["steps"].split("), ")) for it in run.having("fail")) == 1
+    assert [it["notes"]["steps"] for it in run.having("fail")] == ["ask"]
     shutil.copytree(run.out / "contracts", tmp_path / "contracts")
     assert verify(tmp_path, "--target", profile, "-k", "EXPLORE.").status == 1
     assert verify(tmp_path, "--target", "reference-host", "-k", "EXPLORE.").status == 0

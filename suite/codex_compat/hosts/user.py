@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -76,11 +76,11 @@ class HostUser:
         """Two turns are in flight at once, and the later one ends first."""
         talk, other = await self._talk(thread), -next(self._numbers)
         await self._talk(other)
-        await self._act(self._while_held(talk, "turn", self._other_turn(other), waits=True))
+        await self._act(self._while_held(talk, "turn", lambda: self._other_turn(other), waits=True))
 
     async def cancel(self, during: str = "turn", thread: int = 1) -> None:
         talk = await self._talk(thread)
-        await self._act(self._while_held(talk, during, talk.chat.cancel()))
+        await self._act(self._while_held(talk, during, talk.chat.cancel))
 
     async def overlap(self, during: str = "turn", then: str = "compaction", thread: int = 1) -> None:
         """Ask for a compaction, a turn or a rewind while the conversation is busy."""
@@ -94,7 +94,7 @@ class HostUser:
                     talk.chat.try_turn(self._script("")) if then == "turn" else talk.chat.try_compact("user")
                 )
 
-        await self._act(self._while_held(talk, during, second()))
+        await self._act(self._while_held(talk, during, second))
 
     async def compact(self, refused: bool = False, mishap: str = "", at: int = 0, thread: int = 1) -> None:
         talk = await self._talk(thread)
@@ -203,7 +203,12 @@ class HostUser:
         await self._talks.pop(thread).chat.try_turn(self._script(""))
 
     async def _while_held(
-        self, talk: _Talk, during: str, meanwhile: Coroutine[Any, Any, None], *, waits: bool = False
+        self,
+        talk: _Talk,
+        during: str,
+        meanwhile: Callable[[], Coroutine[Any, Any, None]],
+        *,
+        waits: bool = False,
     ) -> Outcome:
         """The model waits in the middle of a "turn" or a "compaction" until the other step has had its chance."""
         host, gate = self._host, Gate() if during == "turn" else Gate(None)
@@ -216,7 +221,7 @@ class HostUser:
         reached = host.meanwhile(gate.reached.wait())
         await asyncio.wait([first, reached], return_when=asyncio.FIRST_COMPLETED)
         reached.cancel()
-        second = host.meanwhile(meanwhile)
+        second = host.meanwhile(meanwhile())
         await (second if waits else asyncio.wait([first], timeout=MOMENT_SECONDS))
         gate.release()
         await second

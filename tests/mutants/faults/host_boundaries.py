@@ -188,7 +188,6 @@ def host_waits_for_the_reply_to_its_interrupt(stop, compaction, ending):
     return stop(compaction, asyncio.get_running_loop().create_future())
 
 
-@host_mutant(ENTRIES, {"mirror-follows-thread": "^mirror-wrong a missing final answer:"})
-def host_mirrors_no_answer_after_a_tool(entries_of, recorder, item):
-    after_tool = recorder._mirror.history()[-1].kind == "tool result"
-    return [] if after_tool and item["type"] == "agentMessage" else entries_of(recorder, item)
+@host_mutant(ENTRIES, {"mirror-follows-thread": "^mirror-wrong a repeated final answer:"})
+def host_mirrors_each_answer_twice(entries_of, recorder, item):
+    return entries_of(recorder, item) * (1 + (item["type"] == "agentMessage"))
