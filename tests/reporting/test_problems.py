@@ -92,6 +92,21 @@ def test_what_every_case_shows_explains_no_failure_however_common():
     assert len(problems(*answers, seen=seen)) == 3
 
 
+def test_a_place_in_words_goes_with_the_path_that_changed():
+    paths = [
+        fault(f"changed {it}", seen_in=STORIES[:2]) for it in ("instructions", "input[a].content[text].text")
+    ]
+
+    assert len(problems(failed(STORIES[0], "changed non-Latin text"), seen=paths)) == 1
+
+
+@pytest.mark.parametrize(("over_http", "number"), [("request-failed", 1), ("not-cancelled", 2)])
+def test_a_story_that_fails_without_saying_why_goes_with_its_twin(over_http, number):
+    twins = failed(STORIES[0], over_http), failed(STORIES[0], "lost usage", transport="websocket")
+
+    assert len(problems(*twins)) == number
+
+
 def test_a_failed_premise_blocks_its_case_and_is_no_second_failure(tmp_path):
     stop = "request-failed a compaction gets status 503 before the provider is asked"
     run = run_of(

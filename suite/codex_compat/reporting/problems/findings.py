@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from codex_compat.reporting.problems.places import DIFFERENCES, Place, read_place
+from codex_compat.reporting.problems.places import DIFFERENCES, Place, is_path, read_place
 from codex_compat.reporting.released import failures_of
 from codex_compat.results.failures import Failure, kind_of, rank
 from codex_compat.results.model import Result
@@ -51,12 +51,12 @@ class Finding:
     @property
     def is_difference(self) -> bool:
         # What a thread's requests begin with changes only because something in them did.
-        return self.code in DIFFERENCES and not self.place.startswith("prefix[")
+        return self.code in DIFFERENCES and is_path(self.place) and not self.place.startswith("prefix[")
 
     @property
     def follows(self) -> tuple[str, ...]:
         return (
-            ("input", "tools", "wrong-provider", "history-lost")
+            ("input", "output", "tools", "wrong-provider", "history-lost")
             if self.code in DIFFERENCES
             else kind_of(self.code).follows
         )

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 
 from codex_compat.reporting.problems.findings import Finding
+from codex_compat.reporting.problems.places import DIFFERENCES
 from codex_compat.results.failures import UNNAMED, kind_of
 
 # A trimmed or repeated history holds any of these items, where a filter picks out other types.
@@ -17,6 +18,10 @@ _FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
 def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]]:
     typed_sides = _sides_that_keep_only_known_fields(findings)
     renamed = {finding.place for finding in findings if finding.code == "renamed"}
+    vague = (
+        _stories_that_fail_only_so(it) for it in findings if kind_of(it.code).vague and len(it.cases) <= 2
+    )
+    unexplained = {contract for stories in vague if len(stories) == 1 for contract in stories}
     fate_of_headers = "renamed" if any(place.startswith("headers.") for place in renamed) else "lost"
     for finding in findings:
         # A story may call lost what the invariant finds under another name.
@@ -29,10 +34,14 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
             yield "a socket keeps its first route", finding
         if _lacks_retry_after(finding):
             yield ("response headers", fate_of_headers), finding
-        # One story that fails alike on each client and transport.
-        for failure, result in finding.occurrences:
-            if len(result.failures) == 1 and not (failure.premise or result.invariant):
-                yield ("story", result.contract, finding.code), finding
+        # One story that fails alike on each client and transport, or on some of them without saying why.
+        for contract in _stories_that_fail_only_so(finding):
+            yield ("story", contract, contract in unexplained or finding.code), finding
+
+
+def _stories_that_fail_only_so(finding: Finding) -> set[str]:
+    own = (result for it, result in finding.occurrences if not (it.premise or result.invariant))
+    return {result.contract for result in own if len(result.failures) == 1}
 
 
 def _lost_field(finding: Finding) -> str | None:
@@ -83,8 +92,8 @@ def _difference_keys(finding: Finding, code: str, typed_sides: set[bool]) -> Ite
         # One rewrite shows as several differences, in just the same cases: this lost, and that added.
         whole = not where.inside or where.area == "events"
         yield "together", where.to_provider and where.area, whole or where.element, finding.cases
-        if where.inside:
-            text = where.leaf in ("text", "delta", "content", "output")
+        if where.inside or (code, where.element) == ("changed", "instructions"):
+            text = where.leaf in ("text", "delta", "content", "output", "instructions")
             yield where.to_provider, code, "text" if text else where.leaf
         elif where.area in ("tools", "events") or code in ("moved", "repeated"):
             yield where.area, code
@@ -107,6 +116,8 @@ def _symptom_keys(finding: Finding) -> Iterator[Hashable]:
         yield code, request, outcome, compressed if request == "turn" else None
         yield code, compressed or request, outcome
         yield from ((code, it.arrived) for it, _ in finding.occurrences if it.arrived)
+    elif code in DIFFERENCES:
+        yield code, place.partition("[")[0]
     elif not kind.by_place:
         yield "code", code
     if (kind.by_place and code != "request-failed") or code == "refused-by-provider":

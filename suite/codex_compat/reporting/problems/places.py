@@ -47,6 +47,12 @@ class Place(NamedTuple):
 
 
 @lru_cache(maxsize=4096)
+def is_path(place: str) -> bool:
+    """A story may name a place in words instead, as in "non-Latin text"."""
+    return " " not in re.sub(r"\[.*\]", "", place)
+
+
+@lru_cache(maxsize=4096)
 def read_place(place: str) -> Place:
     """`input[function_call].namespace` is in the area "input", at the element `function_call`."""
     steps = [step.strip("[]") for step in _STEP.findall(place)] or [""]
