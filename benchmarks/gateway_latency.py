@@ -4,7 +4,7 @@ Each gateway runs from its built-in profile, in its own sandbox, in front of the
 HTTP. A sample is the time to the end of the stream through the gateway, less that of the request that the
 provider got, sent straight to it just after; both on kept-alive connections. The two gateways take turns, and
 a figure is the median of 100 samples after 10 to warm up. The small request has one message; the large one has
-1 MB in 250 messages. The reference has Trace on.
+1 MB in 250 messages. Trace is off, as by default, unless a row says otherwise.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ import orjson
 from benchmarks.measure import Row
 from codex_compat.clients.scripted import headers_like_codex, message, request_body
 from codex_compat.gateways.routes import route_of
+from codex_compat.profiles.steps import Http
 from codex_compat.scenario.environment import open_environment
 from codex_compat.scenario.options import RunOptions
 
@@ -25,24 +26,25 @@ INPUTS = {
     "small": [message("user", "Hello.")],
     "1 MB": [message(("assistant", "user")[n % 2], f"{n} " + "some words " * 372) for n in range(250)],
 }
-# Work: (the reference's variant, opencodex's, the goal for each input as a share of opencodex's time).
+# Work: (the reference's variant, its Trace, opencodex's variant, the goal for each input as a share of opencodex's time).
 WORK = {
-    "forwarding": (None, "native", {"small": 0.25, "1 MB": 0.1}),
-    "translating to Chat": ("chat", "chat", {"1 MB": 0.25}),
-    "translating to Anthropic": ("anthropic", "anthropic", {"1 MB": 0.25}),
+    "forwarding": (None, False, "native", {"small": 0.25, "1 MB": 0.1}),
+    "forwarding with Trace": (None, True, "native", {"1 MB": 0.5}),
+    "translating to Chat": ("chat", False, "chat", {"1 MB": 0.25}),
+    "translating to Anthropic": ("anthropic", False, "anthropic", {"1 MB": 0.25}),
 }
 NOT_REPLAYED = ("host", "content-length", "content-encoding", "transfer-encoding")
 
 
 def rows():
-    for work, (ours, theirs, goals) in WORK.items():
+    for work, (ours, trace, theirs, goals) in WORK.items():
         options = (RunOptions("reference", ours), RunOptions("opencodex", theirs))
-        for size, added in asyncio.run(measure(options, goals)).items():
+        for size, added in asyncio.run(measure(options, trace, goals)).items():
             name = f"Reference gateway's added latency, {work}, {size}, beside opencodex"
             yield Row(name, *added, "ms", goals[size])
 
 
-async def measure(options, sizes):
+async def measure(options, trace, sizes):
     async with AsyncExitStack() as stack:
         running = []
         for each in options:
@@ -50,6 +52,8 @@ async def measure(options, sizes):
             await environment.prepare()
             subject = environment.subject
             running.append((subject, await stack.enter_async_context(subject.sandbox.http())))
+        url, token = "http://127.0.0.1:${port}/control/trace", {"Authorization": "Bearer ${token}"}
+        await running[0][0].perform([Http(method="POST", url=url, headers=token, json={"enabled": trace})])
         return {size: await medians(running, INPUTS[size]) for size in sizes}
 
 
