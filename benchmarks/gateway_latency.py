@@ -26,7 +26,7 @@ INPUTS = {
     "small": [message("user", "Hello.")],
     "1 MB": [message(("assistant", "user")[n % 2], f"{n} " + "some words " * 372) for n in range(250)],
 }
-# Work: (the reference's variant, its Trace, opencodex's variant, the goal for each input as a share of opencodex's time).
+# Work: (our variant, our Trace, opencodex's variant, the goal for each input as a share of opencodex's time).
 WORK = {
     "forwarding": (None, False, "native", {"small": 0.25, "1 MB": 0.1}),
     "forwarding with Trace": (None, True, "native", {"1 MB": 0.5}),
