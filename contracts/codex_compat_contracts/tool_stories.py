@@ -3,7 +3,6 @@
 from codex_compat.api import (
     CannotPlay,
     CodexThread,
-    Json,
     Provider,
     Scenario,
     approve,
@@ -12,12 +11,6 @@ from codex_compat.api import (
     say,
 )
 from codex_compat_contracts.stories import assert_answered
-
-AUTOMATIC_APPROVAL: Json = {
-    "approval_policy": "on-request",
-    "approvals_reviewer": "auto_review",
-    "sandbox_mode": "read-only",
-}
 
 
 def assert_tool_gave(provider: Provider, marker: str, tool: str) -> None:

@@ -10,6 +10,7 @@ from codex_compat.clients.native_history import NativeHistory, as_rollout
 from codex_compat.clients.payloads import AWKWARD_TEXT, PIXEL
 from codex_compat.clients.scripted import Scripted, ScriptedThread, message
 from codex_compat.clients.tool_calls import (
+    AUTOMATIC_APPROVAL,
     approve,
     call_mcp,
     draw_image,
@@ -28,6 +29,7 @@ from codex_compat.gateways.catalog import Catalog
 from codex_compat.gateways.gateway import Gateway
 from codex_compat.recording.calls import Call
 from codex_compat.recording.compression import compress_like_codex
+from codex_compat.replay.player import Replay
 from codex_compat.results.failures import Failure, failure
 from codex_compat.runner.declaration import contract
 from codex_compat.scenario.checks import assert_knows, assert_never_saw, expect, premise
@@ -55,6 +57,7 @@ from codex_compat_upstream.replies import (
 )
 
 __all__ = [
+    "AUTOMATIC_APPROVAL",
     "AWKWARD_TEXT",
     "KEY_VARIABLE",
     "PIXEL",
@@ -79,6 +82,7 @@ __all__ = [
     "Login",
     "NativeHistory",
     "Provider",
+    "Replay",
     "Reply",
     "RunningTurn",
     "Scenario",

@@ -49,7 +49,8 @@ def installed(name: str, title: str, install: Callable[[Path], None]) -> Path:
     return folder
 
 
-def run_installer(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None) -> None:
+def run_installer(command: Sequence[str | Path], folder: Path, env: Mapping[str, str] | None = None) -> str:
+    """Returns what it printed."""
     try:
         done = subprocess.run(
             command,
@@ -67,6 +68,7 @@ def run_installer(command: Sequence[str | Path], folder: Path, env: Mapping[str,
     if done.returncode:
         output = "\n".join(done.stdout.splitlines()[-15:])
         raise HarnessError(f"`{' '.join(map(str, command))}` failed:\n{output}")
+    return done.stdout
 
 
 def _end_with_parent() -> None:
@@ -74,14 +76,14 @@ def _end_with_parent() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def run_uv(arguments: Sequence[str | Path], folder: Path) -> None:
+def run_uv(arguments: Sequence[str | Path], folder: Path) -> str:
     import uv
 
     # pyenv's shims hide every Python but the chosen one, and a subject may need another.
     # Unlike Path.glob, this passes over a folder that the user may not read.
     pyenv = glob.glob(f"{os.environ.get('PYENV_ROOT') or Path.home() / '.pyenv'}/versions/3.*/bin")  # noqa: PTH207
     path = os.pathsep.join([os.environ.get("PATH", os.defpath), *pyenv])
-    run_installer([uv.find_uv_bin(), *arguments], folder, {"PATH": path})
+    return run_installer([uv.find_uv_bin(), *arguments], folder, {"PATH": path})
 
 
 def run_npm_install(packages: Sequence[str], folder: Path) -> None:

@@ -5,13 +5,17 @@ import os
 import re
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from codex_compat.cache import installed, run_npm_install, run_uv
+from codex_compat.cache import installed, run_installer, run_npm_install, run_uv
 from codex_compat.errors import HarnessError
 
 WHEEL = "openai-codex-cli-bin"
+NPM_PACKAGE = "@openai/codex"
+LATEST, BUNDLED = "latest", "bundled"
 _VERSION = re.compile(r"\d+\.\d+\.\d+(-[\w.]+)?")
 
 
@@ -29,12 +33,42 @@ def require_linux() -> None:
         )
 
 
+def pinned(choice: str | None) -> str | None:
+    """A choice that means the same in every process of a run, and when the run is repeated."""
+    return _latest_version() if choice == LATEST else None if choice == BUNDLED else choice
+
+
+@cache
+def _latest_version() -> str:
+    has_npm = shutil.which("npm") is not None
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        try:
+            if has_npm:
+                said = run_installer(["npm", "view", NPM_PACKAGE, "version", "--fetch-retries=0"], folder)
+            else:
+                (folder / "wanted.txt").write_text(WHEEL)
+                said = run_uv(
+                    ["pip", "compile", "--refresh", "--python", sys.executable, "wanted.txt"], folder
+                )
+        except HarnessError as error:
+            raise HarnessError(f"Cannot find out which Codex is the latest.\n{error}") from None
+    if not (found := re.search(rf"^(?:{WHEEL}==)?({_VERSION.pattern})$", said, re.MULTILINE)):
+        raise HarnessError(f"Cannot find out which Codex is the latest. The registry said: {said[-300:]}")
+    lagging = "" if has_npm else " as a wheel. Newer ones may be on npm, which is not on PATH"
+    print(f"The latest Codex is {found[1]}{lagging}.", file=sys.stderr, flush=True)
+    return found[1]
+
+
 def find_codex(choice: str | None) -> CodexBinary:
     require_linux()
+    choice = pinned(choice)
     if choice is not None and not _VERSION.fullmatch(choice):
         if found := shutil.which(Path(choice).expanduser()):
             return CodexBinary(Path(found).resolve(), None)
-        raise HarnessError(f"--codex {choice} is neither a version, such as 0.162.1, nor a program.")
+        raise HarnessError(
+            f"--codex {choice} is neither a version, such as 0.162.1 or {LATEST}, nor a program."
+        )
     import codex_cli_bin
 
     bundled = importlib.metadata.version(WHEEL)
@@ -52,7 +86,7 @@ def _install(version: str, folder: Path) -> None:
         )
     except HarnessError as no_wheel:
         try:
-            run_npm_install([f"@openai/codex@{version}"], folder)
+            run_npm_install([f"{NPM_PACKAGE}@{version}"], folder)
         except HarnessError as no_package:
             raise HarnessError(f"Cannot install Codex {version}.\n{no_wheel}\n{no_package}") from None
     for path in sorted(folder.rglob("codex")):

@@ -286,7 +286,7 @@ class Provider:
         if exchange.anchor:
             exchange.earlier = self._earlier(exchange, socket)
         protocol.check_conversation(exchange, settings)
-        if exchange.purpose == "turn" and protocol.asks_for_summary(exchange):
+        if exchange.purpose == "turn" and settings.hears_summaries and protocol.asks_for_summary(exchange):
             exchange.purpose = "summary"
 
     def _refuse_oddities(self, exchange: Exchange) -> None:

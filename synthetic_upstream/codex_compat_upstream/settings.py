@@ -30,6 +30,8 @@ class Settings:
     max_frame_bytes: int = MAX_REQUEST_BYTES
     # A lost anchor is sometimes reported with neither code nor param.
     bare_lost_anchor: bool = False
+    # Tell a request for a summary from a turn, by its words.
+    hears_summaries: bool = True
     reasoning_pairs: bool = False
     # Seals are padded to at least this size; real ones can be large.
     seal_bytes: int = 0

@@ -26,6 +26,8 @@ PAGES = [
         "write-a-contract",
         "steps",
         "explore",
+        "replay",
+        "drift",
         "run-in-ci",
         "profiles",
         "docker",
@@ -62,7 +64,9 @@ def test_the_profile_reference_names_everything():
 
 
 def test_the_contract_guide_names_the_whole_api():
-    text = "".join((DOCS / page).read_text(encoding="utf-8") for page in ("write-a-contract.md", "steps.md"))
+    text = "".join(
+        (DOCS / page).read_text(encoding="utf-8") for page in ("write-a-contract.md", "steps.md", "replay.md")
+    )
     assert [name for name in api.__all__ if not re.search(rf"\b{name}\b", text)] == []
 
 

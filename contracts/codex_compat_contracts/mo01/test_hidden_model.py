@@ -1,7 +1,7 @@
-from codex_compat.api import Codex, Gateway, Provider, Scenario, contract
+from codex_compat.api import AUTOMATIC_APPROVAL, Codex, Gateway, Provider, Scenario, contract
 from codex_compat_contracts.catalog_stories import HIDDEN_MODEL, client_records, pinned, provide
 from codex_compat_contracts.stories import opening_turn
-from codex_compat_contracts.tool_stories import AUTOMATIC_APPROVAL, approved_command
+from codex_compat_contracts.tool_stories import approved_command
 
 
 @contract("MO01.approval-works-on-relay", needs=["basic-catalog"], transports=["http"], rules=["C1"])

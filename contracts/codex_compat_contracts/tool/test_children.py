@@ -1,6 +1,7 @@
 """Child threads have their own id and socket, and their parent's session."""
 
 from codex_compat.api import (
+    AUTOMATIC_APPROVAL,
     Broken,
     Codex,
     Gate,
@@ -27,7 +28,7 @@ from codex_compat_contracts.stories import (
     compacted_turn,
     sockets_of,
 )
-from codex_compat_contracts.tool_stories import AUTOMATIC_APPROVAL, approved_command
+from codex_compat_contracts.tool_stories import approved_command
 
 
 def is_waiting(notification: Json) -> bool:

@@ -15,6 +15,12 @@ def _features(context: click.Context, option: click.Parameter, given: tuple[str,
     return [name for names in lists for name in names]
 
 
+def _pinned(context: click.Context, option: click.Parameter, given: str | None) -> str | None:
+    from codex_compat.codex_binary import pinned
+
+    return pinned(given)
+
+
 target_option = click.option(
     "--target",
     metavar="NAME|FILE",
@@ -25,7 +31,10 @@ target_option = click.option(
 )
 variant_option = click.option("--variant", metavar="NAME", help="One of the profile's variants.")
 codex_option = click.option(
-    "--codex", metavar="VERSION|PATH", help="The Codex CLI; by default the bundled one."
+    "--codex",
+    metavar="VERSION|PATH",
+    callback=_pinned,
+    help="The Codex CLI, or `latest`; by default the bundled one.",
 )
 isolation_option = click.option(
     "--isolation", type=click.Choice(["namespaces", "docker"]), default="namespaces", show_default=True

@@ -101,8 +101,11 @@ class ScriptedThread(Thread):
         client.stage.threads.add(thread_id)
         self.history: list[Json] = []
         self.instructions = INSTRUCTIONS
-        # Laid over the fields of every request.
+        # Laid over the fields and the headers of every request.
         self.fields: Json = {}
+        self.headers: dict[str, str] = {}
+        # Codex leaves WebSocket for good once it has fallen back.
+        self.over_http = False
         self._scripted = client
         self._session = client.session
         # The history from which each turn started.
@@ -147,12 +150,12 @@ class ScriptedThread(Thread):
     ) -> Answer:
         """Send one request on the case's transport, with no retry and no change to `history`."""
         route = self._client.route(self.via)
-        all_headers = headers_like_codex(route, self.id) | dict(headers or {})
+        all_headers = headers_like_codex(route, self.id) | self.headers | dict(headers or {})
         url = route.base_url + path
         # Whoever waits for a turn has the deadline.
         seconds = self._client.stage.seconds if self._turn_options is None else math.inf
         async with deadline(seconds, "The answer did not end"):
-            if over_http or self._client.transport == "http" or path != "/responses":
+            if over_http or self.over_http or self._client.transport == "http" or path != "/responses":
                 return await wire.request(
                     self._client.stage.sandbox, url, all_headers, body, compress=compress, watch=watch
                 )
@@ -167,6 +170,20 @@ class ScriptedThread(Thread):
     async def warm_up(self) -> Answer:
         """Send `history` with `generate: false`; the next turn continues from it."""
         return await self._continue(Turn(), self.history, generate=False)
+
+    async def ask_model(self, items: list[Json], *, extra_seconds: float = 0, **fields: Any) -> Answer:
+        """One request with this input, chained where Codex would chain it. `history` does not change."""
+        stage, self._turn_options = self._client.stage, {}
+        stage.allow(seconds := stage.seconds + extra_seconds)
+        try:
+            async with deadline(seconds, "The answer did not end"):
+                return await self._continue(Turn(), items, **fields)
+        finally:
+            self._turn_options = None
+
+    def chain_after(self, items: list[Json]) -> None:
+        """The last request and its answer are held as these items, so input that starts so continues them."""
+        self._anchor = self._anchor and (self._anchor[0], items)
 
     async def disconnect(self) -> None:
         socket, self._socket, self._anchor = self._socket, None, None

@@ -15,6 +15,13 @@ from codex_compat_upstream.replies import CallTool, Decide, Reply, RunTool, call
 # A bridge may rename the tool, but not its parameters.
 _SPAWNING = re.compile("task_name|fork_context")
 
+# The settings under which a second model reviews what `run_escalated` asks for.
+AUTOMATIC_APPROVAL = {
+    "approval_policy": "on-request",
+    "approvals_reviewer": "auto_review",
+    "sandbox_mode": "read-only",
+}
+
 
 def call_mcp(tool: str, arguments: Mapping[str, Any] | None = None) -> Reply:
     """Call a tool that the thread got from `start_thread(mcp=...)`."""

@@ -25,6 +25,7 @@ class Issued:
         # By the seal that the client got: the provider's own, and the markers of what was compacted.
         self._originals: dict[str, str] = {}
         self._compacted: dict[str, list[str]] = {}
+        self._undisturbed: dict[Exchange, bool] = {}
 
     def learn(self, pair: Pair) -> None:
         got = _sealed(pair.output)
@@ -54,6 +55,11 @@ class Issued:
         seal = item.get("encrypted_content")
         if not (isinstance(seal, str) and seal in self._originals and self.is_own(seal, exchange)):
             return False
+        if exchange not in self._undisturbed:
+            self._undisturbed[exchange] = self._met_no_other(exchange)
+        return self._undisturbed[exchange]
+
+    def _met_no_other(self, exchange: Exchange) -> bool:
         earlier = (each for each in self._exchanges if each.asks_model and each.at <= exchange.at)
         return all(
             each.sealer is exchange.sealer

@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from codex_compat import __version__
+from codex_compat.codex_binary import pinned
 from codex_compat.errors import HarnessError
 from codex_compat.profiles.loading import load_target
 from codex_compat.reporting.baseline import load_baseline
@@ -33,7 +34,7 @@ def run_matrix(
     known = _assign(baselines, subjects)
     reports = []
     for number, (target, subject) in enumerate(subjects.items(), 1):
-        for version in dict.fromkeys(versions) or [""]:
+        for version in dict.fromkeys(pinned(each) or "" for each in versions) or [""]:
             folder = out / re.sub(r"[^\w.]+", "-", f"{number}-{subject.name}-codex-{version or 'bundled'}")
             options = {
                 "--target": target,

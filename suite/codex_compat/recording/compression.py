@@ -11,6 +11,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+__all__ = ["compress_like_codex", "decoded", "zstd"]
+
 
 def compress_like_codex(data: bytes) -> bytes:
     """Like Codex's, a frame from a streaming compressor does not state its size."""

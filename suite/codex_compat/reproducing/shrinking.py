@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
+from itertools import takewhile
 from typing import TypeVar
 
 # These bound shrinking, for one finding and for all of a run's.
@@ -18,19 +19,19 @@ async def shrunk(
     seconds: float,
 ) -> tuple[T, ...]:
     """No attempt begins after `seconds`. `plainer` gives whatever is worth a try besides leaving steps out."""
-    until, tried = time.monotonic() + seconds, {repr(failing)}
+    until, tried = time.monotonic() + seconds, {hash(repr(failing))}
 
     async def adopted(candidate: tuple[T, ...]) -> bool:
         nonlocal failing
-        if not candidate or repr(candidate) in tried or time.monotonic() > until:
+        if not candidate or (known := hash(repr(candidate))) in tried:
             return False
-        tried.add(repr(candidate))
+        tried.add(known)
         if fails := await still_fails(candidate):
             failing = candidate
         return fails
 
     async def simplify() -> bool:
-        for candidate in plainer(failing):
+        for candidate in takewhile(lambda _: time.monotonic() <= until, plainer(failing)):
             if await adopted(candidate):
                 return True
         return False
@@ -39,7 +40,7 @@ async def shrunk(
         before, size = failing, max(len(failing) // 2, 1)
         while size:
             start = 0
-            while start < len(failing):
+            while start < len(failing) and time.monotonic() <= until:
                 start += 0 if await adopted(failing[:start] + failing[start + size :]) else size
             size = size // 2 if size > 3 else size - 1
         while await simplify():

@@ -72,6 +72,17 @@ async def play_side_by_side(
     return found
 
 
+async def play_without_subject(environment: Environment, case: Case, story: Story) -> Exception | None:
+    """For a story whose client goes straight to a provider. Nothing is judged; the journals stay to be read."""
+    for provider in environment.providers.by_name.values():
+        provider.reset()
+    playing = Playing(environment, case, math.inf, keep_evidence=False)
+    try:
+        return await playing.run(story)
+    finally:
+        playing.remove_files()
+
+
 @asynccontextmanager
 async def prepared(
     environment: Environment, case: Case, *, patience: float = math.inf, keep_evidence: bool = True
@@ -132,7 +143,7 @@ class Playing:
 
     async def judge(self, story: Story) -> Findings:
         environment, case, started = self._environment, self.scenario.case, time.monotonic()
-        error = await self._run(story)
+        error = await self.run(story)
         self.traffic = traffic = Traffic.of(environment, case, self._stage)
         fault = environment.keeper.changed_build() or await environment.keeper.fault(error)
         self.error = fault or premises.ending(case, traffic, error)
@@ -185,9 +196,12 @@ class Playing:
     async def close(self) -> None:
         await self._close_clients()
         await self._environment.keeper.after_case(self.error, self.traffic.exchanges)
+        self.remove_files()
+
+    def remove_files(self) -> None:
         shutil.rmtree(self._stage.folder, ignore_errors=True)
 
-    async def _run(self, story: Story) -> Exception | None:
+    async def run(self, story: Story) -> Exception | None:
         profile = self._environment.profile
         limit = DEADLINES_PER_STORY * profile.deadline_seconds + 2 * profile.start_seconds
         try:

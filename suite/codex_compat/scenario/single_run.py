@@ -5,6 +5,7 @@ import signal
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
+from typing import TypeVar
 
 import uvloop
 
@@ -16,6 +17,16 @@ from codex_compat.scenario.environment import Environment, RealProviders, open_e
 from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.redaction import Redactor
 from codex_compat.subjects.build import declared_build
+
+T = TypeVar("T")
+
+
+async def cancel_on_signals(work: Awaitable[T]) -> T:
+    """So that it still tidies up after Ctrl-C or a SIGTERM."""
+    if task := asyncio.current_task():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+    return await work
 
 
 def run_alone(
@@ -30,17 +41,14 @@ def run_alone(
     started, clock = datetime.now(UTC), time.monotonic()
     environment: Environment | None = None
 
-    async def interruptible_work() -> None:
+    async def in_environment() -> None:
         nonlocal environment
-        if task := asyncio.current_task():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         async with open_environment(options, target, real) as environment:
             await work(environment)
 
     error, interrupted = None, False
     try:
-        uvloop.run(interruptible_work())
+        uvloop.run(cancel_on_signals(in_environment()))
     except (HarnessError, OSError) as cause:
         error = Redactor(real.secrets if real else {}).text(str(cause))
     except asyncio.CancelledError:

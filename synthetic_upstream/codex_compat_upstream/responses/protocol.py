@@ -15,7 +15,7 @@ from codex_compat_upstream.responses import events, items, rules, shapes, side_r
 from codex_compat_upstream.settings import Settings
 from codex_compat_upstream.tools import Call, Tool
 
-_LITE_KEY = "ws_request_header_x_openai_internal_codex_responses_lite"
+LITE_KEY = "ws_request_header_x_openai_internal_codex_responses_lite"
 _EVENTS_AT = {
     "start": ("response.created",),
     "text": ("response.output_text.delta",),
@@ -180,7 +180,7 @@ def _metadata(exchange: Exchange) -> Json:
 
 
 def _is_lite(exchange: Exchange) -> bool:
-    on_socket = _metadata(exchange).get(_LITE_KEY) if exchange.transport == "websocket" else None
+    on_socket = _metadata(exchange).get(LITE_KEY) if exchange.transport == "websocket" else None
     return "true" in (on_socket, exchange.headers.get(rules.LITE_HEADER))
 
 

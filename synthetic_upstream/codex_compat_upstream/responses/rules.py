@@ -13,8 +13,8 @@ from codex_compat_upstream.tools import Tool
 MAX_ID_LENGTH = 64
 LITE_HEADER = "X-OpenAI-Internal-Codex-Responses-Lite"
 # The one model in Codex's own catalog that is not lite.
-_FULL_MODELS = ("gpt-5.5",)
-_ID_PREFIXES = {
+FULL_MODELS = ("gpt-5.5",)
+ID_PREFIXES = {
     "message": "msg",
     "reasoning": "rs",
     "function_call": "fc",
@@ -60,7 +60,7 @@ def check_fields(body: Json, dialect: str, *, over_http: bool, compact_route: bo
 def check_lite(body: Json, tools: list[Tool]) -> None:
     """A request that is marked as one for a lite model must have that shape."""
     reasoning = body.get("reasoning")
-    if body["model"] in _FULL_MODELS:
+    if body["model"] in FULL_MODELS:
         param, message = "model", f"This model is not supported when using {LITE_HEADER}."
     elif any(tool.kind == "hosted" for tool in tools):
         param = "tools"
@@ -177,7 +177,7 @@ class Ledger:
 def _check_id(item_id: object, kind: str, index: int) -> None:
     if type(item_id) is not str or len(item_id) > MAX_ID_LENGTH:
         raise _bad_id(item_id, f"input[{index}].id")
-    if not item_id.startswith(prefix := _ID_PREFIXES.get(kind, "")):
+    if not item_id.startswith(prefix := ID_PREFIXES.get(kind, "")):
         message = f"Invalid 'input[{index}].id': '{item_id}'. Expected an ID that begins with '{prefix}'."
         raise Rejection(400, message, "invalid_value", f"input[{index}].id", rule="wrong_id_prefix")
 

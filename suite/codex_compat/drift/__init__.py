@@ -1,0 +1,1 @@
+"""What a new Codex sends or needs that an old one did not."""

@@ -1,0 +1,1 @@
+"""Playing the conversation of a Codex rollout through a gateway."""
