@@ -24,15 +24,15 @@ jobs:
           - verify -- --target reference-host --require HOST
           - verify -- --target litellm --baseline baselines/litellm.toml
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.11"
       - name: Allow the sandbox's user namespaces, which Ubuntu restricts
         run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: python -m pip install --constraint constraints.txt nox
       - run: nox -s ${{ matrix.session }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: report-${{ strategy.job-index }}

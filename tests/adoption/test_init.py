@@ -1,5 +1,6 @@
 import json
 import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -7,10 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from codex_compat.cache import run_uv
 from codex_compat.errors import HarnessError
-from codex_compat.scaffold.origin import only_on_this_machine, requirement_for, source_in
+from codex_compat.scaffold.origin import (
+    only_on_this_machine,
+    reachable_requirement,
+    requirement_for,
+    source_in,
+)
 from tests.adoption.examples import blocks
-from tests.running import compat
+from tests.running import compat, verify
 
 PROJECT = Path("/project")
 GIT = {"vcs": "git", "commit_id": "abc123", "requested_revision": "main"}
@@ -80,7 +87,36 @@ def test_the_noxfile_installs_from_where_this_copy_came(record, requirement, loc
 
 def test_the_bare_name_is_never_installed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with pytest.raises(HarnessError, match="Give --from"):
-        source_in(None)
     with pytest.raises(HarnessError, match="neither a file nor a URL"):
         requirement_for("codex-compat", tmp_path)
+
+
+def test_a_checkout_of_the_project_holds_all_that_the_noxfile_installs(tmp_path):
+    project, checkout, installed = (tmp_path / name for name in ("project", "checkout", "installed"))
+    project.mkdir()
+    (project / ".gitignore").write_text("*.whl\nvendor/\n")
+    assert compat(project, "init").status == 0
+    for step in (["init", "-q"], ["add", "."], ["checkout-index", "-a", f"--prefix={checkout}/"]):
+        subprocess.run(["git", *step], cwd=project, check=True)
+
+    requirement = runpy.run_path(checkout / "noxfile.py")["CODEX_COMPAT"]
+    install = ["pip", "install", "--offline", "--no-deps", "--python", sys.executable, "--target", installed]
+    run_uv([*install, requirement], checkout)
+
+    own = {"PYTHONPATH": str(installed)}
+    assert str(installed) in subprocess.check_output(
+        [sys.executable, "-c", "import codex_compat; print(codex_compat.__file__)"], env=own, text=True
+    )
+    assert (
+        verify(checkout, "--target", "codex-compat.toml", "-k", "WIRE.turn:scripted:http", env=own).status
+        == 0
+    )
+    assert (installed / "bin/codex-compat").exists()
+
+
+def test_a_wheel_from_elsewhere_is_put_into_the_project(tmp_path):
+    (wheel := tmp_path / "c-1-py3-none-any.whl").write_bytes(b"theirs")
+
+    requirement, carried = reachable_requirement(str(wheel), tmp_path / "project")
+
+    assert carried[Path(requirement)] == b"theirs"

@@ -8,18 +8,18 @@ import click
     "--from",
     "source",
     metavar="WHEEL|URL",
-    help="What the noxfile installs codex-compat from; by default, where this copy came from.",
+    help="What the noxfile installs codex-compat from; by default this copy's URL, or a wheel of it.",
 )
 def command(source: str | None) -> None:
     """Write a profile, a contracts folder, a noxfile and a CI workflow. Nothing is overwritten."""
     from codex_compat.profiles import OWN_PROFILE
     from codex_compat.scaffold.files import write_new
-    from codex_compat.scaffold.origin import installed_from, only_on_this_machine, requirement_for
+    from codex_compat.scaffold.origin import only_on_this_machine, reachable_requirement
     from codex_compat.scaffold.project import project_files
 
-    requirement = requirement_for(source or installed_from(), Path.cwd())
-    for path, text in project_files(Path.cwd(), requirement).items():
-        click.echo(f"{'wrote' if write_new(path, text) else 'kept '} {path}")
+    requirement, carried = reachable_requirement(source, Path.cwd())
+    for path, content in project_files(Path.cwd(), requirement, carried).items():
+        click.echo(f"{'wrote' if write_new(path, content) else 'kept '} {path}")
     if only_on_this_machine(requirement):
         click.echo(
             f"\nCI cannot reach {requirement}\n"

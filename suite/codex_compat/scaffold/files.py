@@ -14,12 +14,12 @@ def filled(template: str, **values: str) -> str:
     return _Template(file.read_text(encoding="utf-8")).substitute(values)
 
 
-def write_new(path: Path, text: str) -> bool:
+def write_new(path: Path, content: str | bytes) -> bool:
     """False where something is there already, which is left as it is."""
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with path.open("x", encoding="utf-8", newline="\n") as file:
-            file.write(text)
+        with path.open("xb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
     except FileExistsError:
         return False
     return True

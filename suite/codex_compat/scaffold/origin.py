@@ -11,20 +11,35 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from codex_compat.errors import HarnessError
+from codex_compat.scaffold.wheel import DISTRIBUTION, WHEEL_NAME, own_wheel
 
-DISTRIBUTION = "codex-compat"
-
-
-def installed_from() -> str:
-    return source_in(importlib.metadata.distribution(DISTRIBUTION).read_text("direct_url.json"))
+# Unlike `vendor`, `wheels` and `dist`, this is in nobody's .gitignore.
+WHEEL_FOLDER = Path(".github/codex-compat")
 
 
-def source_in(direct_url: str | None) -> str:
+def reachable_requirement(given: str | None, project: Path) -> tuple[str, dict[Path, bytes]]:
+    """What the noxfile is to install, and the files that the project needs so that CI finds it."""
+    if given:
+        requirement = requirement_for(given, project)
+        if not (only_on_this_machine(requirement) and (file := Path(requirement)).is_file()):
+            return requirement, {}
+        return _carried(file.name, file.read_bytes())
+    source = source_in(importlib.metadata.distribution(DISTRIBUTION).read_text("direct_url.json"))
+    # A local origin may be gone, changed or ignored by git, so this copy itself is packed.
+    if source is None or re.match(r"(\w+\+)?file:", source):
+        return _carried(WHEEL_NAME, own_wheel())
+    return requirement_for(source, project), {}
+
+
+def _carried(name: str, content: bytes) -> tuple[str, dict[Path, bytes]]:
+    files = {WHEEL_FOLDER / name: content, WHEEL_FOLDER / ".gitignore": b"# CI installs from here.\n!*\n"}
+    return f"./{(WHEEL_FOLDER / name).as_posix()}", files
+
+
+def source_in(direct_url: str | None) -> str | None:
     """The URL that the installer recorded (PEP 610), pinned to its commit."""
     if not direct_url:
-        raise HarnessError(
-            "This copy of codex-compat does not say where it came from. Give --from with its wheel or git URL."
-        )
+        return None
     record = json.loads(direct_url)
     url: str = record["url"]
     if checkout := record.get("vcs_info"):
