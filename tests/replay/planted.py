@@ -48,3 +48,9 @@ def dies_quoting_one_word(request):
     if SECRET in (body := json.dumps(request.body)):
         print(body, file=sys.stderr, flush=True)
         os._exit(3)
+
+
+@mutant(on_request, {})
+def breaks_compactions(request):
+    if request.items_of("compaction_trigger"):
+        request.body["max_output_tokens"] = 1

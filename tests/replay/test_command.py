@@ -113,6 +113,19 @@ def test_a_fault_late_in_a_long_conversation_is_found_and_its_length_kept(tmp_pa
     assert len(contract.read_text()) < 2000
 
 
+def test_it_goes_on_after_a_failed_request_and_honours_a_baseline(tmp_path):
+    rollout = saved(tmp_path, [*made_up.long_rollout(1, 20, 1), *made_up.turn(2), *made_up.turn(3)])
+    faults = planted.breaks_compactions, planted.drops_the_second_of_two_results
+
+    run = replay(tmp_path, rollout, *faults)
+
+    assert "input[function_call_output].output[text].text" in contracts(run), run.output
+    assert any("replay.compact(" in file.read_text() for file in contracts(run).values())
+    compat(tmp_path, "baseline", "out", "--out", "known.toml", "--reason", "Planted.")
+    again = replay(tmp_path, rollout, *faults, options=["--baseline", "known.toml"])
+    assert (again.status, list(again.out.glob("contracts/*.py"))) == (0, []), again.output
+
+
 def test_nothing_private_comes_out(tmp_path, private):
     run = replay(tmp_path, private, planted.logs_all_and_masks_one_word)
 
@@ -128,7 +141,7 @@ def test_nothing_private_comes_out(tmp_path, private):
     }
     assert "needs the rollout's own content" in kept_out["input[custom_tool_call_output].output[text].text"]
     assert "10, 11 of the rollout" in kept_out["input[custom_tool_call_output].output[text].text"]
-    assert any("function_call_output" in log.read_text() for log in run.out.rglob("subject.log"))
+    assert any("input_image" in log.read_text() for log in run.out.rglob("subject.log"))
 
 
 def test_a_gateway_that_dies_quoting_the_user_is_not_quoted(tmp_path):

@@ -24,6 +24,8 @@ from codex_compat.scenario.options import RunOptions
 from codex_compat.scenario.single_run import run_alone
 from codex_compat.subjects.digests import digest_of_files, files_under
 
+_GIVEN_UP = "So many requests failed that the rest of the conversation was not played."
+
 
 def require_gateway(target: Target) -> None:
     if target.profile.kind != "gateway":
@@ -65,14 +67,20 @@ def replay(
         await replaying.play_openly(shown)
         if not keep_content:
             await replaying.play_privately(passages(whole))
+        judged_bad = any(result.verdict == "fail" for result in results)
         for transport in transports:
-            case, why = (
-                Case(WHOLE, claim_of(whole), client="scripted", transport=transport),
-                replaying.unjudged.get(transport),
-            )
-            if why or transport not in replaying.failed:
-                results.append(case.result("error" if why else "pass", why or "", notes=notes))
-                print_result(results[-1])
+            case = Case(WHOLE, claim_of(whole), client="scripted", transport=transport)
+            if why := replaying.unjudged.get(transport):
+                result = case.result("error", why, notes=notes)
+            elif transport in replaying.unfinished:
+                # Failures that a baseline accepts must not make a pass of what was never played.
+                result = case.result("not-run" if judged_bad else "error", _GIVEN_UP, notes=notes)
+            elif transport not in replaying.failed:
+                result = case.result("pass", notes=notes)
+            else:
+                continue
+            results.append(result)
+            print_result(result)
 
     return run_alone(target, options, work, results, digest_of_files(files_under(Path(__file__).parent)))
 
@@ -81,7 +89,7 @@ def _result_of(finding: Finding, notes: dict[str, str]) -> Result:
     failure, played = finding.symptom.failure, finding.result
     if finding.conversation:
         contract = f"{CONTRACTS}/{file_name(finding.id)}"
-    elif played.claim:
+    elif finding.needs_content:
         contract = "none: stand-ins do not fail so. With --keep-content, one is written that holds the user's content"
     else:
         contract = "none: it was not made to fail again on a fresh subject"

@@ -47,6 +47,14 @@ def passages(whole: Conversation) -> list[Conversation]:
     return [passage for each in found if (passage := replace(whole, steps=each)).requests]
 
 
+def rest_of(passage: Conversation, played: int) -> Conversation:
+    """What follows the first steps, whose answers are now only history."""
+    earlier: list[Step] = []
+    for step in passage.steps[:played]:
+        earlier += (Step("add", (item,), step.line) for item in step.kept) if step.asks else [step]
+    return replace(passage, steps=(*earlier, *passage.steps[played:]))
+
+
 def _end_of_passage(
     steps: Sequence[Step], sizes: Sequence[int], start: int, held: int, requests: int, budget: int
 ) -> int:

@@ -5,15 +5,16 @@ and of the second part only codes, public places and line numbers come out.
 """
 
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 
 from codex_compat.errors import HarnessError
 from codex_compat.replay.conversation import Conversation
+from codex_compat.replay.passages import rest_of
 from codex_compat.replay.public_words import public_part
 from codex_compat.replay.shrinking import cut_down
 from codex_compat.replay.trials import FEATURE, WHOLE, Trial, Trials
-from codex_compat.replay.writing import claim_of
 from codex_compat.reporting.text import listed
 from codex_compat.reproducing.contracts import id_for
 from codex_compat.reproducing.shrinking import ALL_SHRINK_SECONDS, SHRINK_SECONDS
@@ -23,6 +24,8 @@ from codex_compat.results.model import Result, Transport
 from codex_compat.scenario.case import Case
 
 PROGRESS_SECONDS = 10
+# A transport is given up after this many failed requests. A hang or a crash counts for several.
+MOST_STOPS, SLOW_STOP = 6, 3
 _REFUSED = (
     "The synthetic provider refuses this conversation even with no gateway between, so it cannot judge one."
 )
@@ -37,6 +40,7 @@ class Finding:
     transports: Sequence[Transport]
     # What fails on a fresh subject, and may be shown.
     conversation: Conversation | None = None
+    needs_content: bool = False
 
 
 class Replaying:
@@ -51,7 +55,9 @@ class Replaying:
         self._found, self._progressed = found, progressed
         self._known: set[tuple[str, str]] = set()
         self._shrinking = 0.0
+        self._stops: Counter[tuple[Transport, bool]] = Counter()
         self.failed: set[Transport] = set()
+        self.unfinished: set[Transport] = set()
         # For a transport, why a passage could not be judged.
         self.unjudged: dict[Transport, str] = {}
 
@@ -89,21 +95,34 @@ class Replaying:
         told = time.monotonic()
         for number, passage in enumerate(passages, 1):
             for transport in self._transports:
-                trial = await self._trials.quick(passage, transport)
-                if trial.result.verdict == "error":
-                    hidden = "A passage could not be played with its own content. --keep-content shows why."
-                    self.unjudged.setdefault(transport, hidden if private else trial.result.message)
-                if trial.result.failures and not await self._trials.is_playable(
-                    trial.conversation, transport
-                ):
-                    self.unjudged.setdefault(transport, f"{_REFUSED} See {_lines(trial.conversation, -1)}.")
-                    continue
-                for symptom in trial.symptoms:
-                    if _identity(symptom, private=private) not in self._known:
-                        yield trial, symptom
+                async for trial in self._played_through(passage, transport, private=private):
+                    for symptom in trial.symptoms:
+                        if _identity(symptom, private=private) not in self._known:
+                            yield trial, symptom
             if time.monotonic() - told > PROGRESS_SECONDS and number < len(passages):
                 told = time.monotonic()
                 self._progressed(f"Passage {number} of {len(passages)}{', with its own content' * private}")
+
+    async def _played_through(
+        self, passage: Conversation, transport: Transport, *, private: bool
+    ) -> AsyncIterator[Trial]:
+        """A request that fails ends a trial, so the next goes on after it."""
+        while passage.requests and self._stops[transport, private] < MOST_STOPS:
+            trial = await self._trials.quick(passage, transport)
+            if trial.result.verdict == "error":
+                hidden = "A passage could not be played with its own content. --keep-content shows why."
+                self.unjudged.setdefault(transport, hidden if private else trial.result.message)
+            if trial.result.failures and not await self._trials.is_playable(trial.conversation, transport):
+                self.unjudged.setdefault(transport, f"{_REFUSED} See {_lines(trial.conversation, -1)}.")
+                return
+            yield trial
+            if not trial.result.failures:
+                return
+            slow = any(each.code in (*WAITS, "subject-crashed") for each in trial.result.failures)
+            self._stops[transport, private] += SLOW_STOP if slow else 1
+            passage = rest_of(passage, len(trial.conversation.steps))
+        if passage.requests:
+            self.unfinished.add(transport)
 
     async def _cut_down(self, trial: Trial, symptom: Symptom, *, within_items: bool) -> Conversation:
         started, seconds = time.monotonic(), min(SHRINK_SECONDS, ALL_SHRINK_SECONDS - self._shrinking)
@@ -160,5 +179,5 @@ def _kept_private(symptom: Symptom, short: Conversation, transports: Sequence[Tr
     what = f"{place} was {code}" if place else kind_of(code).title
     said = f"{what}. This needs the rollout's own content, which is kept out: see {_lines(short)}."
     public = Symptom(failure(code, said, place=place, severity=symptom.failure.severity), symptom.in_traffic)
-    result = Case(WHOLE, claim_of(short), client="scripted", transport=transports[0]).result("fail", said)
-    return Finding(id_for(FEATURE, public, said), public, result, transports)
+    result = Case(WHOLE, client="scripted", transport=transports[0]).result("fail", said)
+    return Finding(id_for(FEATURE, public, said), public, result, transports, needs_content=True)

@@ -57,7 +57,7 @@ class StandIns:
             return [self.of(part, key) for part in value]
         if isinstance(value, str):
             return self._string(value, key)
-        if value is None or value in (0, 1, -1) or key == SEAL:
+        if value is None or value in (0, 1, -1) or (key == SEAL and type(value) is int):
             return value
         digits = len(str(abs(int(value))))
         return type(value)(10 ** (digits - 1) + 1) * (-1 if value < 0 else 1) + (0.5 if value % 1 else 0)
