@@ -1,4 +1,4 @@
-from codex_compat.api import Provider, contract, expect
+from codex_compat.api import Provider, contract, expect, refuse
 from codex_compat.hosts.api import COMPACT_START, Host
 from codex_compat_contracts.host.stories import assert_remembers, begun, gone_cold, reached
 
@@ -57,13 +57,15 @@ async def test_releases(host: Host, official: Provider) -> None:
 
 @contract("HOST.warm-compaction-returns-what-it-took", needs=["inspection"], rules=["cold-and-warm"])
 async def test_warm(host: Host, official: Provider) -> None:
-    """A warm compaction hands back the ownership that it took, and claims no newer config."""
+    """Whether it succeeds or fails, a warm compaction hands back just the ownership that it took."""
     chat, thread = await begun(host, official)
     await chat.instruct("RULES-2")
     taken = await host.driver.ownership(chat.key)
     reached(taken is not None, "The host owned no config for the thread after a turn.")
 
     await chat.compact()
+    official.will_compact(refuse(400, "invalid_value"))
+    await chat.try_compact()
 
     expect(
         await host.driver.ownership(chat.key) == taken,

@@ -1,7 +1,9 @@
 """The stories of the invariants. Their verdicts come from the steps of every host case, and not from these alone."""
 
-from codex_compat.api import Provider, compaction, contract, refuse, run_tool, say
-from codex_compat.hosts.api import COMPACTION_ITEM, OVERFULL_TOKENS, Host, HostUser, filler
+import asyncio
+
+from codex_compat.api import Gate, Provider, compaction, contract, refuse, run_tool, say
+from codex_compat.hosts.api import COMPACT_START, COMPACTION_ITEM, OVERFULL_TOKENS, Host, HostUser, filler
 from codex_compat_contracts.host.stories import begun, gone_cold, on_fresh_thread
 
 # For a profile that states no limit.
@@ -79,6 +81,7 @@ async def test_compactions(host: Host, official: Provider) -> None:
     await user.compact()
     for fault in repeated:
         fault.lift()
+    await user.ask("error of size")
     chat, _ = await begun(host, official)
     official.will(run_tool(printing="TOOL-9").using(OVERFULL_TOKENS))
     official.will_compact(refuse(400, "invalid_value"), compaction())
@@ -89,10 +92,23 @@ async def test_compactions(host: Host, official: Provider) -> None:
 @contract("HOST.threads-are-fenced-and-released", rules=["explicit-compaction", "subscriptions"])
 async def test_threads(host: Host, official: Provider) -> None:
     """Nothing overlaps a thread that the host has compacted, and no subscription outlives its binding."""
-    chat, _ = await gone_cold(host, official)
+    chat, thread = await gone_cold(host, official)
     official.will_compact(refuse(400, "invalid_value").always())
     await chat.try_compact()
     official.clear_script()
+    host.tap.refuse(COMPACT_START, times=1)
+    await chat.try_compact()
+    # The cancel comes before the host knows which turn to interrupt, and the interrupt is slow.
+    late = [host.tap.withhold(method, thread=thread) for method in ("turn/started", "turn/interrupt")]
+    official.will_compact(compaction().held(gate := Gate(None)))
+    await host.reaches(gate, cancelled := host.meanwhile(chat.try_compact("user")))
+    await chat.cancel()
+    late[0].lift()
+    turn = host.meanwhile(chat.try_turn("ASK-9"))
+    # Only time can show that nothing happens.
+    await asyncio.wait([turn], timeout=0.3)
+    late[1].lift()
+    await asyncio.gather(cancelled, turn)
     user = HostUser(host, judging=False)
     await user.ask()
     await user.overlap("turn", "compaction")
@@ -109,9 +125,13 @@ async def test_settings(host: Host) -> None:
     if host.claims("speed-tiers"):
         await user.change_speed("ultrafast" if host.claims("ultrafast") else "fast")
     await user.ask()
+    if host.claims("speed-tiers"):
+        await user.change_speed("standard", thread=2)
+    await user.ask(thread=2)
     await user.instruct()
     await user.ask("token pressure")
     await user.lose("Codex")
+    await user.compact()
     await user.ask()
     await user.lose("thread")
     await user.ask()

@@ -1,5 +1,5 @@
 from codex_compat.api import Provider, contract, expect, run_tool, say
-from codex_compat.hosts.api import REWRITE_MARKER, Host
+from codex_compat.hosts.api import REWRITE_MARKER, Host, apply_patch
 from codex_compat_contracts.host.stories import (
     assert_no_native_compaction_asked,
     assert_remembers,
@@ -59,7 +59,7 @@ async def test_persist_hook(host: Host, official: Provider) -> None:
     )
 
     chat = await host.conversation()
-    official.will(run_tool(printing="TOOL-2"), say("ANSWER-2"))
+    official.will(run_tool(printing="TOOL-2"), apply_patch("A line."), say("ANSWER-2"))
     await chat.turn("ASK-2")
     await chat.turn("ASK-3")
 

@@ -62,6 +62,12 @@ async def test_crash(host: Host, official: Provider) -> None:
     """Killed before a turn arrives, after its answer or in a compaction, the host then agrees with the thread."""
     tap = host.tap
     (unsent, one), (unheard, two), (compacting, three) = [await begun(host, official) for _ in range(3)]
+    # What these two were told must outlast the crash, which the invariants judge.
+    (rewound, _), (instructed, _) = [await begun(host, official) for _ in range(2)]
+    await rewound.rewind(erasing="ASK-1")
+    await instructed.instruct("RULES-1")
+    if host.claims("speed-tiers"):
+        await instructed.set_speed("fast")
     since = tap.now()
     official.will_compact(compaction().held(gate := Gate(None)))
     await host.reaches(gate, host.meanwhile(compacting.try_compact()))
@@ -80,7 +86,8 @@ async def test_crash(host: Host, official: Provider) -> None:
 
     await host.crash_and_restart()
 
-    for chat in (unsent, unheard, compacting):
+    for chat in (unsent, unheard, compacting, instructed):
         await goes_on(chat, "ASK-4", "a crash")
         assert_remembers(official, ["ANSWER-1"])
+    await goes_on(rewound, "ASK-5", "a crash")
     host.assert_invariants("mirror-out-of-step", "compaction-misrecorded", "context-lost")

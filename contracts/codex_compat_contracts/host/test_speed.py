@@ -139,6 +139,15 @@ async def test_incognito_same_limit(host: Host, official: Provider) -> None:
         place="in an incognito conversation",
     )
     assert_remembers(official, ["ANSWER-1"])
+    if host.claims("ultrafast"):
+        # Below the cap, Ultrafast needs no other limit either.
+        await host.set_up(native_token_limit=100_000)
+        chat, thread = await begun(host, official, "incognito")
+        await chat.set_speed("ultrafast")
+        said = "The incognito conversation lost its thread."
+        expect(
+            await chat.turn("ASK-2") == thread, "thread-replaced", said, place="in an incognito conversation"
+        )
 
 
 @contract(

@@ -11,13 +11,14 @@ LEEWAY = 0.5
 
 
 async def stalled(
-    host: Host, official: Provider, chat: Conversation, thread: str
+    host: Host, official: Provider, chat: Conversation, thread: str, gate: Gate | None = None
 ) -> tuple["asyncio.Task[Outcome]", Message]:
     """A compaction that the provider never answers, and the interrupt that its timeout has led to."""
-    official.will_compact(compaction().held(Gate(None)))
+    official.will_compact(compaction().held(gate or Gate(None)))
+    since = host.tap.now()
     operation = host.meanwhile(chat.try_compact())
     extra = host.limits.compaction_seconds
-    return operation, await host.tap.wait_for(INTERRUPT, thread=thread, extra_seconds=extra)
+    return operation, await host.tap.wait_for(INTERRUPT, thread=thread, after=since, extra_seconds=extra)
 
 
 @contract("HOST.timeout-interrupts-compaction", rules=["timeouts"])
@@ -52,25 +53,28 @@ async def test_timeout(host: Host, official: Provider) -> None:
 
 @contract("HOST.fence-holds-until-terminal", rules=["timeouts"])
 async def test_fence(host: Host, official: Provider) -> None:
-    """A turn sent during a compaction waits until Codex has ended that, even past the timeout."""
+    """A turn sent during a compaction waits until Codex has ended that, past a slow or a refused interrupt."""
     await host.set_up(short_timeout=True)
     chat, thread = await begun(host, official)
-    unheard = host.tap.withhold(INTERRUPT)
-    _, interrupt = await stalled(host, official, chat, thread)
+    for ask, disturb in (("ASK-2", host.tap.withhold), ("ASK-3", host.tap.refuse)):
+        unheard, gate = disturb(INTERRUPT), Gate(None)
+        _, interrupt = await stalled(host, official, chat, thread, gate)
 
-    turn = host.meanwhile(chat.turn("ASK-2"))
-    # Only time can show that nothing happens.
-    await asyncio.wait([turn], timeout=host.limits.grace_seconds / 8)
-    early = host.tap.turn_with("ASK-2")
-    unheard.lift()
+        turn = host.meanwhile(chat.turn(ask))
+        # Only time can show that nothing happens.
+        await asyncio.wait([turn], timeout=min(host.limits.grace_seconds / 8, 2))
+        early = host.tap.turn_with(ask)
+        unheard.lift()
+        gate.release()
 
-    expect(
-        not (early and early.link is interrupt.link),
-        "fence-broken",
-        "A turn started while the compaction was running.",
-        place="a turn during a compaction",
-    )
-    await turn
+        said = "A turn started while the compaction was running."
+        expect(
+            not (early and early.link is interrupt.link),
+            "fence-broken",
+            said,
+            place="a turn during a compaction",
+        )
+        await turn
 
 
 @contract("HOST.confirmed-interrupt-releases-fence", rules=["timeouts"])
@@ -208,6 +212,8 @@ async def test_retry(host: Host) -> None:
     seen = await host.once(unconfirmed_interrupt)
 
     reached(seen.retired and seen.retry, "No turn failed on a retired connection.")
+    said = "A local connection was retired, and the conversation left its thread."
+    expect(seen.next_use.method != "thread/start", "thread-replaced", said, place="with a local connection")
     retry = seen.retry or Outcome(False)
     expect(retry.ok, "not-recovered", f"The retry failed: {retry.text}", place="a retired connection")
     expect(

@@ -80,6 +80,9 @@ async def test_adoption(host: Host, official: Provider) -> None:
     await chat.overfill()
     said = "The thread was not adopted in a second rotation."
     expect(await chat.turn("ASK-3") == thread, "thread-replaced", said, place="after a rotation")
+    await chat.rewind(erasing="ASK-3")
+    said = "The thread was adopted again after a rewind."
+    expect(await chat.turn("ASK-4") != thread, "thread-kept", said, place="after a cut")
 
     for field in get_args(BindingField):
         chat, thread, generation = await rotating(host, official)

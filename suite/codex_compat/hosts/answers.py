@@ -31,7 +31,9 @@ def _tool(number: int) -> Reply:
 # Each takes the turn's number, and all but the failing ones end in ANSWER with that number.
 ANSWERS: dict[str, Callable[[int], list[Reply]]] = {
     "": lambda n: [say(f"ANSWER-{n}")],
-    "reasoning": lambda n: [think(f"THOUGHT-{n}", summary=[f"SHOWN-THOUGHT-{n}"]) + say(f"ANSWER-{n}")],
+    "reasoning": lambda n: [
+        think(f"THOUGHT-{n}", summary=[f"FIRST-THOUGHT-{n}", f"LAST-THOUGHT-{n}"]) + say(f"ANSWER-{n}")
+    ],
     "tool": lambda n: [say(f"PREAMBLE-{n}") + _tool(n), say(f"ANSWER-{n}")],
     "patch": lambda n: [apply_patch(f"ARGUMENT-{n}"), say(f"ANSWER-{n}")],
     "commentary": lambda n: [
@@ -47,5 +49,6 @@ ANSWERS: dict[str, Callable[[int], list[Reply]]] = {
     "foreign text": lambda n: [say(f"ANSWER-{n} {FOREIGN_TEXT}")],
     "token pressure": lambda n: [_tool(n).using(OVERFULL_TOKENS), say(f"ANSWER-{n}")],
     "error": lambda n: [refuse(400, "invalid_value").always()],
+    "error of size": lambda n: [Reply().ended("failed", code="context_length_exceeded")],
     "error after a tool": lambda n: [_tool(n), refuse(400, "invalid_value").always()],
 }

@@ -85,6 +85,12 @@ class Record:
         cut = max(cuts, key=lambda it: it.ended, default=None)
         if cut and cut.after and not any(it.kind in CUTS for it in step.beside):
             kept, since = markers_among(cut.after.entries), cut.ended
+            # A kept turn may have said more than the mirror holds.
+            whole = [
+                it for it in self.turns(chat) if it.step.ended < since and kept.issuperset(it.step.markers)
+            ]
+            said = (event for it in whole for event in it.events if event.item.get("type") == "agentMessage")
+            kept |= {marker for event in said for marker in event.markers}
         else:
             kept, since = self.said_in(chat), 0
         steps = (it for it in chat.steps if it.began >= since or it is step or it.kind == "instructions")

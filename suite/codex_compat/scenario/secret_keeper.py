@@ -39,6 +39,9 @@ class SecretKeeper:
         found = {*self._in_traffic(calls, exchanges), *self._in_new_output()} - self._given_names
         if found:
             given = _given(calls, exchanges)
+            if self._subject.profile.kind == "host":
+                # Codex made these ids, and a host's evidence cannot be followed without them.
+                given += json.dumps([(it.thread, it.body.get("client_metadata")) for it in exchanges])
             found = {it for it in found if json.dumps(it)[1:-1] not in given}
         suspected = {*found, *self._remembered, *self._stored}
         # The earliest stay: a real secret shows at the start or in the first requests.

@@ -1,5 +1,6 @@
 """The mirror holds each prompt and final answer once, in its own conversation, and changes only as a cut says."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from codex_compat.hosts.driver import Entry
@@ -25,6 +26,7 @@ def check(record: Record, step: Step) -> Iterator[Failure]:
         yield failure("conversations-mixed", said, place="the mirror", arrived=" ".join(found))
     if found := sorted(erased & markers_among(conversation_in(new))):
         yield failure("erased-returns", "Erased turns came back into the mirror.", arrived=" ".join(found))
+    yield from _additions(step, before, new)
     # A new generation may start an empty transcript.
     if step.setup.engine != "rotating":
         yield from _kept(step, before, after)
@@ -78,6 +80,25 @@ def _kept(step: Step, before: list[Entry], after: list[Entry]) -> Iterator[Failu
             said = "Saved history was lost or rewritten, though nothing was cut."
             yield _wrong("saved history", said, after, _listed(before), "critical")
             return
+
+
+def _additions(step: Step, before: list[Entry], new: list[Entry]) -> Iterator[Failure]:
+    if step.kind in ("summary", "note") or step.beside:
+        return
+    calls = Counter((it.kind, it.call_id) for it in (*before, *new) if it.call_id)
+    if any(calls[it.kind, it.call_id] > 1 for it in new):
+        yield _wrong("a repeated tool call", "The mirror holds a tool's call or result twice.", new)
+    if step.kind == "compaction" and markers_among(it for it in new if it.kind == "other") & markers_among(
+        conversation_in(before)
+    ):
+        yield _wrong("what a native compaction kept", "The mirror lists what a native compaction kept.", new)
+    if (
+        any(it.kind == "summary" for it in new)
+        and step.setup.engine == "default"
+        and not step.setup.byte_guard
+    ):
+        said = "The mirror got a summary, though its byte guard is off and Codex's own is sealed."
+        yield _wrong("what a native compaction kept", said, new)
 
 
 def _once(turn: Turn, new: list[Entry]) -> Iterator[Failure]:

@@ -34,8 +34,7 @@ def _instructions(turn: Turn, given: list[Step]) -> Iterator[Failure]:
             place = "after a compaction" if request.context.of_kind("compaction") else "after a change"
             said = "The model works under other instructions than the conversation's present ones."
             yield failure("instructions-stale", said, place=place, sent=sent, arrived=arrived)
-        # An ephemeral thread cannot be configured anew.
-        elif seen and not given[-1].text and turn.step.chat.purpose != "incognito":
+        elif seen and not given[-1].text and not _revoked(turn, given[-1]):
             said = "The model is still sent instructions that were removed."
             yield failure(
                 "instructions-stale",
@@ -45,6 +44,11 @@ def _instructions(turn: Turn, given: list[Step]) -> Iterator[Failure]:
                 arrived=arrived,
                 severity="major",
             )
+
+
+def _revoked(turn: Turn, removal: Step) -> bool:
+    """Nothing takes instructions out of a thread, so a host may instead tell the model that they are void."""
+    return bool(turn.record.tap.seen("thread/inject_items", thread=turn.thread, after=removal.began))
 
 
 def _speed(turn: Turn, speed: str) -> Iterator[Failure]:
