@@ -107,6 +107,20 @@ def test_a_story_that_fails_without_saying_why_goes_with_its_twin(over_http, num
     assert len(problems(*twins)) == number
 
 
+def test_a_fault_of_every_story_does_not_take_in_the_others_in_a_small_run():
+    stories = ["WIRE.a", "WIRE.b"]
+    seen = [fault("changed instructions", seen_in=stories), fault("lost instructions", seen_in=["WIRE.c"])]
+    results = [
+        failed("WIRE.a", "history-wrong text"),
+        failed("WIRE.b", "stream-buffered text"),
+        case("WIRE.c"),
+    ]
+
+    report = explained(run_of(*results, failed("WIRE.transparency", *seen, invariant=True)))
+
+    assert places(report.problems) == [["instructions"], ["instructions", "text"], ["text"]]
+
+
 def test_a_failed_premise_blocks_its_case_and_is_no_second_failure(tmp_path):
     stop = "request-failed a compaction gets status 503 before the provider is asked"
     run = run_of(

@@ -32,7 +32,7 @@ def by_cause(results: Sequence[Result]) -> list[Group]:
             links.join(*group)
             suspects.add(group)
     symptoms = [group for group in alike if not any(finding.is_difference for finding in group)]
-    # A cause that has broken some stories is likelier to have broken the next.
+    # A cause that has broken some stories is likelier to have broken the next that does not say why.
     for _ in range(2):
         explained = [_explain(group, suspects, links) for group in symptoms]
         symptoms = [group for group, causes in zip(symptoms, explained, strict=True) if not causes]
@@ -87,7 +87,8 @@ class _Suspect:
 
     def weight(self, symptom: Finding, failed: frozenset[str]) -> float:
         """How well it explains a symptom, whose like have failed these cases; 0 if it does not."""
-        share = (len(self.broke) + len((failed & self.cases) - self.broke)) / len(self.cases)
+        broke = self.broke if kind_of(symptom.code).vague else set()
+        share = (len(broke) + len((failed & self.cases) - broke)) / len(self.cases)
         if self._is_named_by(symptom):
             return 2 + share
         usual = [self._ranks[name] for name in symptom.follows if name in self._ranks]

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from codex_compat.reporting.problems.findings import PLAIN_TURN, Finding, Group, Occurrence
-from codex_compat.reporting.problems.places import DIFFERENCES
+from codex_compat.reporting.problems.places import DIFFERENCES, is_path
 from codex_compat.reporting.problems.words import words
 from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import gist, listed
@@ -153,6 +153,7 @@ def _title(group: Group, lead: Failure) -> str:
         )
         return gist(f"{noun} {several}: {listed(names, 2)}", MAX_TITLE)
     title = kind_of(lead.code).title.replace("{place}", lead.place)
+    title = title if is_path(lead.place) else title[:1].upper() + title[1:]
     return gist(title, MAX_TITLE).strip(" :")
 
 

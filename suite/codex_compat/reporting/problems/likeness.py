@@ -73,7 +73,8 @@ def _lacks_retry_after(finding: Finding) -> bool:
 
 def _difference_keys(finding: Finding, code: str, typed_sides: set[bool]) -> Iterator[Hashable]:
     where = finding.where
-    yield "place", finding.place
+    # Many faults reach the conversation, so there one place is no proof of one cause.
+    yield "place", finding.place, where.area in ("input", "output") and code
     if where.to_provider in typed_sides and _lost_field(finding):
         yield "unknown fields", where.to_provider
     if where.area in ("errors", "usage"):
