@@ -1,7 +1,6 @@
 """The pytest plugin. It imports little and does nothing until a project declares a contract."""
 
 import inspect
-import os
 import sys
 from collections.abc import AsyncIterator, Generator
 from pathlib import Path
@@ -41,9 +40,6 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 @pytest.hookimpl(tryfirst=True)
 def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(Receiver(), "codex-compat-receiver")
-    if hasattr(config, "workerinput") and config.getoption("compat_scratch"):
-        # Under `verify`, Ctrl-C is for the controller alone, which then stops its workers in order.
-        os.setpgid(0, 0)
     if not (config.option.compat_target or config.getini("compat_target")):
         here = config.invocation_params.dir
         own = (folder / OWN_PROFILE for folder in (config.rootpath, here, *here.parents))

@@ -1,7 +1,5 @@
 """Each use of a library's private parts still does what it is there for."""
 
-import pytest
-
 from tests.running import plain_pytest
 
 PLUGIN = """
@@ -15,8 +13,6 @@ def pytest_addoption(parser):
     parser.addini("colour", "")
 
 def pytest_configure(config):
-    global CONFIG
-    CONFIG = config
     internals.set_ini(config, "colour", "blue")
 
 def pytest_collectstart(collector):
@@ -25,9 +21,10 @@ def pytest_collectstart(collector):
     if collector.name == "test_a.py":
         internals.offer_fixtures(collector, offered)
 
-def pytest_runtest_logreport(report):
-    if "test_stops" in report.nodeid and not hasattr(CONFIG, "workerinput"):
-        internals.stop_session(CONFIG, "enough")
+def pytest_runtestloop(session):
+    for item in session.items:
+        internals.run_alone(item)
+    return True
 """
 
 
@@ -50,13 +47,15 @@ def test_fixtures_settings_and_conftests(tmp_path):
     assert "1 failed, 1 passed" in output and "FAILED test_b.py" in output, output
 
 
-@pytest.mark.parametrize("arguments", [[], ["-n", "1", "--maxschedchunk=1"]])
-def test_a_session_stops(tmp_path, arguments):
-    tests = "import pytest\n@pytest.mark.parametrize('n', range(400))\ndef test_stops(n): ..."
+def test_a_session_fixture_outlasts_tests_that_run_alone(tmp_path):
+    conftest = "import pytest\n@pytest.fixture(scope='session')\ndef seen(): return []"
+    test = "def test_it(seen):\n    seen.append(1)\n    assert len(seen) == {}"
 
-    output = run(tmp_path, {"test_c.py": tests}, *arguments)
+    output = run(
+        tmp_path, {"conftest.py": conftest, "test_c.py": test.format(1), "test_e.py": test.format(2)}
+    )
 
-    assert "enough" in output and "400 passed" not in output, output
+    assert "2 passed" in output, output
 
 
 def test_a_snapshot_that_is_never_updated_tells_its_comparisons(tmp_path):

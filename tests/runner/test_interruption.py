@@ -1,6 +1,7 @@
 """However a run ends, it leaves no process, and claims nothing about what did not run."""
 
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -53,7 +54,7 @@ def disturbed_run(folder, jobs, disturb, selection=SELECTION):
         # As for a shell's background job.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN),
     ) as process:
-        output = process.stdout.readline() + process.stdout.readline()
+        output = "".join(itertools.islice((line for line in process.stdout if not line.startswith("...")), 2))
         assert output.count("PASS") == 2, output
         started = descendants(process.pid)
         disturb(process.pid)

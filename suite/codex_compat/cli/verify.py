@@ -27,7 +27,12 @@ from codex_compat.cli._shared import (
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT]"
 )
 @isolation_option
-@click.option("-n", "--jobs", type=click.IntRange(1, 64), help="Worker processes; by default one per core.")
+@click.option(
+    "-n",
+    "--jobs",
+    type=click.IntRange(1, 64),
+    help="Cases at once. By default one per core, and up to 12 while they only wait.",
+)
 @click.option("--shard", metavar="I/N", help="Run one part of N, for `merge` to join.")
 @click.option("--shuffle", metavar="SEED", type=int, help="Run the cases in a random order.")
 @click.option(
@@ -77,7 +82,7 @@ def command(
         click.echo("Testing the reference gateway. For your own, add --target codex-compat.toml.")
     subject, known = ready_to_run(target, variant, codex, baseline)
     options = RunOptions(target, variant, codex, isolation, keep, silence=silence)
-    run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result)
+    run = Run(Plan(options, selection, shard, jobs, shuffle, snapshot_update, known), print_result, show)
     for notice in run.notices:
         show(notice, colour="yellow")
     partial = bool(selection or shard or snapshot_update)

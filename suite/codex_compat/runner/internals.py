@@ -1,4 +1,4 @@
-"""Every use of pytest, xdist and syrupy for which they have no public way.
+"""Every use of pytest and syrupy for which they have no public way.
 
 Their versions are capped in pyproject.toml, and tests/runner/test_internals.py tries each use.
 """
@@ -28,11 +28,9 @@ def set_ini(config: pytest.Config, name: str, value: str) -> None:
     config._inicache[name] = value
 
 
-def stop_session(config: pytest.Config, cause: str) -> None:
-    """Start no further test, with or without xdist."""
-    manager = config.pluginmanager
-    running = manager.get_plugin("dsession") or manager.get_plugin("session")
-    vars(running).update(shouldstop=cause, _shouldstop=cause)
+def run_alone(item: pytest.Item) -> None:
+    """Run a test without knowing the next. Only the session's fixtures outlast it."""
+    item.config.hook.pytest_runtest_protocol(item=item, nextitem=item.session)
 
 
 def never_updated(snapshot: "SnapshotAssertion") -> "SnapshotAssertion":

@@ -1,4 +1,4 @@
-"""A run's options as pytest's, which is how xdist workers get them too."""
+"""A run's options as pytest's."""
 
 from dataclasses import asdict, fields
 

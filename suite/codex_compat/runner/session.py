@@ -1,85 +1,121 @@
-"""Having pytest play chosen cases, in this process or in xdist workers."""
+"""Handing chosen cases to workers, which are forks of this process and so have the contracts loaded."""
 
 import contextlib
-import sys
+import multiprocessing
+import os
+import signal
 import tempfile
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+import time
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from multiprocessing.connection import Connection, wait
+from multiprocessing.process import BaseProcess
 
 import msgspec
-import pytest
 
 from codex_compat.errors import HarnessError
-from codex_compat.runner import discovery, internals
-from codex_compat.runner.hooks import decode_findings
-from codex_compat.runner.options import as_arguments
+from codex_compat.runner import discovery, worker
+from codex_compat.runner.pacing import STEP_SECONDS, Pace
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.options import RunOptions
 
+WORKER_DIED = "The worker that ran this case died."
+
+# Is told, again and again, for how many seconds each running case has run.
+Watch = Callable[[Mapping[str, float]], None]
+
+
+@dataclass(eq=False)
+class _Worker:
+    process: BaseProcess
+    pipe: Connection
+    node: str | None = None
+    since: float = 0
+
 
 class Session:
-    """A pytest plugin. `receive` gets each case's findings once, after its teardown, and may raise to stop."""
+    """`receive` gets each case's findings once, after its teardown, and may raise to stop."""
 
     def __init__(
-        self, contracts: discovery.Contracts, chosen: Sequence[str], receive: Callable[[str, Findings], None]
+        self,
+        contracts: discovery.Contracts,
+        chosen: Sequence[str],
+        receive: Callable[[str, Findings], None],
+        watch: Watch,
     ) -> None:
         self._sources = contracts.sources_of(chosen)
         self._cases = {node: contracts.cases[node] for node in chosen}
         self._receive = receive
-        self._terminal = sys.stdout
-        self._pending: dict[str, Findings] = {}
-        self._received: set[str] = set()
-        self._ended_by: BaseException | None = None
+        self._watch = watch
+        self._left = deque(chosen)
+        self._workers: list[_Worker] = []
 
-    def play(self, options: RunOptions, workers: int, *, update_snapshots: bool) -> None:
+    def play(self, options: RunOptions, jobs: int | None, *, update_snapshots: bool) -> None:
         """Raises KeyboardInterrupt or HarnessError if the cases could not all be played."""
+        # syrupy deletes the snapshots that its own process did not use.
+        pace = Pace(len(self._cases), 1 if update_snapshots else jobs)
         with tempfile.TemporaryDirectory(prefix="codex-compat-", ignore_cleanup_errors=True) as scratch:
-            arguments = [*as_arguments(replace(options, scratch=scratch)), f"--basetemp={scratch}/pytest"]
-            if workers > 1:
-                arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--maxschedchunk=2"]
-            if update_snapshots:
-                arguments.append("--snapshot-update")
-            status = discovery.run_pytest(self._sources, arguments, self, self._cases)
-        for node in list(self._pending):
-            self._hand_over(node)
-        if self._ended_by:
-            raise self._ended_by
-        if self._cases.keys() - self._received:
-            raise HarnessError(f"pytest ended with status {status} before every case had run.")
+            given = (replace(options, scratch=scratch), *["--snapshot-update"] * update_snapshots)
+            try:
+                while self._left or self._running:
+                    self._hand_out(pace, given)
+                    self._collect()
+                    pace.adjust(len(self._running))
+            finally:
+                self._dismiss()
 
-    def pytest_configure(self, config: pytest.Config) -> None:
-        self._config = config
+    @property
+    def _running(self) -> dict[str, float]:
+        return {each.node: time.monotonic() - each.since for each in self._workers if each.node}
 
-    def pytest_keyboard_interrupt(self) -> None:
-        self._ended_by = self._ended_by or KeyboardInterrupt()
+    def _hand_out(self, pace: Pace, given: tuple[object, ...]) -> None:
+        while self._left and len(running := self._running) < pace.at_once:
+            free = next((each for each in self._workers if not each.node), None)
+            if not free and not pace.allows_new_worker(
+                len(self._workers), len(self._left), max(running.values(), default=0)
+            ):
+                return
+            free = free or self._start(given)
+            free.node, free.since = self._left.popleft(), time.monotonic()
+            # A worker that has died shows as the end of its pipe.
+            with contextlib.suppress(ConnectionError):
+                free.pipe.send_bytes(free.node.encode())
 
-    def pytest_internalerror(self, excrepr: object) -> None:
-        self._ended_by = HarnessError(f"pytest failed: {excrepr}")
+    def _start(self, given: tuple[object, ...]) -> _Worker:
+        ours, theirs = multiprocessing.Pipe()
 
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        node = report.nodeid
-        found = None
-        if encoded := getattr(report, "compat_findings", None):
-            found = decode_findings(encoded)
-        elif report.failed:
-            found = Findings(
-                verdicts.judged(self._cases[node], HarnessError("The worker that ran this case died."))
-            )
-        if found and (earlier := self._pending.setdefault(node, found)).result.verdict == "pass":
-            # A teardown that fails spoils a pass, and leaves what the invariants saw.
-            self._pending[node] = msgspec.structs.replace(earlier, result=found.result, fatal=found.fatal)
-        if report.when not in ("setup", "call") and node in self._pending:
-            self._hand_over(node)
+        def work(options: RunOptions, *flags: str) -> None:
+            # A worker ends when its pipe does, so no other may hold that open.
+            for pipe in (ours, *(each.pipe for each in self._workers)):
+                pipe.close()
+            worker.work(theirs, self._sources, self._cases, options, *flags)
 
-    def _hand_over(self, node: str) -> None:
-        found = self._pending.pop(node)
-        if found.fatal and self._ended_by:
-            return
-        self._received.add(node)
-        try:
-            with contextlib.redirect_stdout(self._terminal):
-                self._receive(node, found)
-        except HarnessError as error:
-            self._ended_by = self._ended_by or error
-            internals.stop_session(self._config, str(error))
+        process = multiprocessing.get_context("fork").Process(target=work, args=given)
+        process.start()
+        theirs.close()
+        self._workers.append(_Worker(process, ours))
+        return self._workers[-1]
+
+    def _collect(self) -> None:
+        ready = wait([each.pipe for each in self._workers if each.node], STEP_SECONDS)
+        for each in [each for each in self._workers if each.pipe in ready]:
+            node, each.node = str(each.node), None
+            try:
+                found = msgspec.json.decode(each.pipe.recv_bytes(), type=Findings)
+            except (EOFError, ConnectionError):
+                found = Findings(verdicts.judged(self._cases[node], HarnessError(WORKER_DIED)))
+                self._workers.remove(each)
+                each.pipe.close()
+                each.process.join()
+            self._receive(node, found)
+        self._watch(self._running)
+
+    def _dismiss(self) -> None:
+        for each in self._workers:
+            each.pipe.close()
+            if each.node and each.process.pid:
+                os.kill(each.process.pid, signal.SIGINT)
+        for each in self._workers:
+            each.process.join()

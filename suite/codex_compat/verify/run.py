@@ -1,11 +1,10 @@
 """One `verify` run: plan the cases, have them played, and sum up."""
 
 import difflib
-import os
 import random
 import shlex
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from dataclasses import replace as replace_field
 from datetime import UTC, datetime
@@ -22,6 +21,7 @@ from codex_compat.profiles.loading import load_target
 from codex_compat.profiles.model import PROVIDER_NAMES, Profile
 from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.reporting.baseline import Baseline
+from codex_compat.reporting.text import listed
 from codex_compat.results.model import Isolation, Report, Result
 from codex_compat.runner import discovery, own_files
 from codex_compat.runner.session import Session
@@ -39,9 +39,8 @@ from codex_compat.verify.output import rerun_folder
 from codex_compat.verify.selection import check_words, matcher, parse_shard
 from codex_compat.verify.waiting import waiting
 
-# A further worker pays for its own start only with about this many cases.
-CASES_PER_WORKER = 12
-MOST_WORKERS = 8
+PROGRESS_SECONDS = 10
+MOST_NAMED_WAITS = 3
 
 
 @dataclass(frozen=True)
@@ -58,9 +57,12 @@ class Plan:
 class Run:
     """Making one changes no file, and refuses whatever can be refused before the subject starts."""
 
-    def __init__(self, plan: Plan, progress: Callable[[Result], None]) -> None:
+    def __init__(
+        self, plan: Plan, progress: Callable[[Result], None], tell: Callable[[str], None] = lambda line: None
+    ) -> None:
         self._plan = plan
         self._progress = progress
+        self._tell, self._told_at = tell, time.monotonic()
         self._target = load_target(plan.options.target, plan.options.variant)
         self._baseline = plan.baseline
         self._started, self._clock = datetime.now(UTC), time.monotonic()
@@ -126,13 +128,12 @@ class Run:
         others = [node for node in self._chosen if node not in waits]
         # Where only one instance of the subject may run, the silence comes after the rest.
         beside, after = (waits, []) if self._target.profile.parallel else ([], waits)
-        with waiting(self._contracts, beside, options, self._receive):
+        with waiting(self._contracts, beside, options, self._receive, self._watch):
             if others:
-                session = Session(self._contracts, others, self._receive)
-                session.play(
-                    options, self._workers(len(others)), update_snapshots=self._plan.update_snapshots
-                )
-        with waiting(self._contracts, after, options, self._receive):
+                session = Session(self._contracts, others, self._receive, self._watch)
+                jobs = self._plan.jobs if self._target.profile.parallel else 1
+                session.play(options, jobs, update_snapshots=self._plan.update_snapshots)
+        with waiting(self._contracts, after, options, self._receive, self._watch):
             pass
 
     def _choose(self) -> list[str]:
@@ -171,9 +172,17 @@ class Run:
         }
         return sorted(others)
 
-    def _workers(self, cases: int) -> int:
-        useful = min(len(os.sched_getaffinity(0)), MOST_WORKERS, cases // CASES_PER_WORKER)
-        return (self._plan.jobs or useful) if self._target.profile.parallel else 1
+    def _watch(self, running: Mapping[str, float]) -> None:
+        """Now and then, say how far the run is, so that a long wait never looks like a hang."""
+        if time.monotonic() - self._told_at < PROGRESS_SECONDS:
+            return
+        self._told_at = time.monotonic()
+        slowest = sorted(running, key=running.__getitem__, reverse=True)
+        waits = [
+            f"{self._cases[node].label} ({running[node]:.0f} s)" for node in slowest if running[node] >= 2
+        ]
+        waiting_for = f"; waiting for {listed(waits, MOST_NAMED_WAITS)}" if waits else ""
+        self._tell(f"... {len(self._findings)} of {len(self._chosen)} cases played{waiting_for}")
 
     def _receive(self, node: str, found: Findings) -> None:
         """A HarnessError from here ends the run."""

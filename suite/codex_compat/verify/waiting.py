@@ -6,6 +6,7 @@ import inspect
 import multiprocessing
 import os
 import tempfile
+import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 from multiprocessing.connection import Connection
@@ -14,6 +15,7 @@ import msgspec
 
 from codex_compat.errors import CannotGoOn, HarnessError
 from codex_compat.runner.discovery import Contracts
+from codex_compat.runner.session import WORKER_DIED, Watch
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import open_environment
@@ -25,7 +27,11 @@ from codex_compat.scenario.scenario import Scenario
 
 @contextlib.contextmanager
 def waiting(
-    contracts: Contracts, nodes: Sequence[str], options: RunOptions, receive: Callable[[str, Findings], None]
+    contracts: Contracts,
+    nodes: Sequence[str],
+    options: RunOptions,
+    receive: Callable[[str, Findings], None],
+    watch: Watch,
 ) -> Iterator[None]:
     """Play these cases during the block, and wait for them at its end. An exception stops them."""
     if not nodes:
@@ -38,13 +44,16 @@ def waiting(
         target=_serve, args=(stories, options, theirs, ours)
     )
     process.start()
+    started = time.monotonic()
     theirs.close()
     try:
         yield
+        while not ours.poll(1):
+            watch(dict.fromkeys(nodes, time.monotonic() - started))
         try:
             found = msgspec.json.decode(ours.recv_bytes(), type=list[Findings])
         except EOFError:
-            found = _unjudged(stories, HarnessError("The worker that ran this case died."))
+            found = _unjudged(stories, HarnessError(WORKER_DIED))
     finally:
         ours.close()
         process.join()
