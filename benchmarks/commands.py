@@ -41,7 +41,11 @@ def rows():
         work = (
             f"Quick `verify` ({whole:.0f} s, {len(results)} cases), per Codex case ({cases}), beside a story"
         )
-        yield Row(work, whole / cases, story, "s", 1.5)
+        yield Row(work, whole / cases, story, "s", 0.4)
+        with_silence = run("codex_compat", "verify", "--out", "out")()
+        yield Row(
+            "Default `verify`, beside the longer of that and 70 s", with_silence, max(whole, 70), "s", 1.2
+        )
 
         empty, one, usage, listing = medians(
             9,
