@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from dataclasses import replace
 
 import orjson
 
@@ -114,7 +115,8 @@ class Delivery:
         elif reply.rejection and (
             reply.ending != "incomplete" or exchange.purpose not in ("turn", "summary")
         ):
-            self.refuse(reply.rejection, reply.headers)
+            rejection = replace(reply.rejection, detail=True) if "detail" in reply.forms else reply.rejection
+            self.refuse(rejection, reply.headers)
         else:
             self._send_json(200, provider.protocol.whole(exchange, reply), reply.headers)
 
@@ -159,8 +161,10 @@ class Delivery:
         body = encode_sse(events, framing)
         if framing.done:
             body += b"data: [DONE]" + framing.newline * 2
-        encode = self._head(200, _SSE, reply.headers)
-        if reply.ending == "completed" and not gate and not framing.chunk_bytes and framing.chunked:
+        encode, chunked = self._head(200, _SSE, reply.headers), framing.chunked and framing.labelled
+        if not framing.labelled:
+            del exchange.answer_headers["content-type"]
+        if reply.ending == "completed" and not gate and not framing.chunk_bytes and chunked:
             exchange.events = events
             outlet.send(200, exchange.answer_headers, encode(body, True), chunked=True)
             return
@@ -171,7 +175,7 @@ class Delivery:
                 await outlet.write(encode(data[start : start + step], False))
             exchange.events += ended
 
-        await outlet.start(exchange.answer_headers, chunked=framing.chunked)
+        await outlet.start(exchange.answer_headers, chunked=chunked)
         held_at = sent = 0
         if gate and gate.point:
             sent = protocol.position_after(events, gate.point, gate.count)

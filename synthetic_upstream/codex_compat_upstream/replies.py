@@ -31,6 +31,9 @@ Form = Literal[
     "unknown-events",
     "empty-fragments",
     "repeated-usage",
+    "status-code",
+    "detail",
+    "error-first",
 ]
 
 _POINT_OF_EVENT: dict[str, Point] = {
@@ -179,6 +182,8 @@ class Framing:
     chunk_bytes: int = 0
     # Without chunked encoding, closing the connection is what ends the body.
     chunked: bool = True
+    # The ChatGPT backend sends no Content-Type. Such a stream is never chunked, since aiohttp would add one.
+    labelled: bool = True
 
 
 @dataclass(frozen=True)

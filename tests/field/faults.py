@@ -29,6 +29,13 @@ class Call:
 class Fault:
     """Each hook edits its arguments in place."""
 
+    # Under https://github.com/
+    report: str
+    # The `-k` expression of a case that the fault fails.
+    caught_by: str
+    # The path of the profile's `base_url`.
+    base_path = "/v1"
+
     def __init_subclass__(cls):
         cls.name = re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
         FAULTS[cls.name] = cls
@@ -54,6 +61,7 @@ def tool_lists(body):
 
 class ToolsItemEmptied(Fault):
     report = "10/chatgpt-codex-proxy/issues/9"
+    caught_by = "WIRE.tools-as-input-items:scripted:http"
 
     def body(self, call, body):
         for item in items(body, "additional_tools"):
@@ -64,6 +72,7 @@ class ToolsItemEmptied(Fault):
 
 class WindowHeadersDropped(Fault):
     report = "Wei-Shaw/sub2api/pull/4696"
+    caught_by = "WIRE.turn:codex:http"
 
     def request(self, call):
         for name in ("x-codex-window-id", "x-codex-installation-id"):
@@ -73,6 +82,7 @@ class WindowHeadersDropped(Fault):
 
 class ToolKindsFiltered(Fault):
     report = "Wei-Shaw/sub2api/issues/4710"
+    caught_by = "WIRE.tool-definitions:scripted:http"
 
     def body(self, call, body):
         for tools in tool_lists(body):
@@ -86,6 +96,7 @@ class FlatErrorMisread(Fault):
     """Knows only error frames with `status` and a nested `error`."""
 
     report = "Soju06/codex-lb/pull/789"
+    caught_by = "WIRE.other-refusal-forms:codex:websocket"
 
     def event(self, call, event):
         if not call.socket or event.get("type") != "error":
@@ -103,6 +114,7 @@ class ChainNulled(Fault):
     """Only the first turn, which follows the warm-up, keeps its anchor."""
 
     report = "router-for-me/CLIProxyAPI/issues/2596"
+    caught_by = "WIRE.chaining:scripted:websocket"
 
     def body(self, call, body):
         if body.get("previous_response_id") and not call.notes.get("warming"):
@@ -113,12 +125,15 @@ class ChainNulled(Fault):
 
 class ErrorBodyWrapped(Fault):
     report = "icebear0828/codex-proxy/pull/384"
+    caught_by = "WIRE.refusal-code-survives:scripted:http"
 
     def error(self, call, body):
         self.fire()
         said = body.get("detail") or body.get("error", {}).get("message")
         kind, code = (
-            ("rate_limit_error", "rate_limit_exceeded") if call.status == 429 else ("server_error", "codex_api_error")
+            ("rate_limit_error", "rate_limit_exceeded")
+            if call.status == 429
+            else ("server_error", "codex_api_error")
         )
         body.clear()
         body["error"] = {"message": f"Codex API error ({call.status}): {said}", "type": kind, "code": code}
@@ -126,9 +141,12 @@ class ErrorBodyWrapped(Fault):
 
 class SideRoutesMissing(Fault):
     report = "icebear0828/codex-proxy/pull/747"
+    caught_by = "TOOL.web-search:codex:http"
 
     def request(self, call):
-        if call.path.endswith(("/alpha/search", "/responses/compact", "/images/generations", "/images/edits")):
+        if call.path.endswith(
+            ("/alpha/search", "/responses/compact", "/images/generations", "/images/edits")
+        ):
             self.fire()
             raise web.HTTPNotFound
 
@@ -137,6 +155,7 @@ class ZeroCountOmitted(Fault):
     """Go's `omitempty` on a count that Codex requires."""
 
     report = "maximhq/bifrost/issues/891"
+    caught_by = "WIRE.turn:codex:http"
 
     def event(self, call, event):
         details = ((event.get("response") or {}).get("usage") or {}).get("output_tokens_details") or {}
@@ -147,6 +166,7 @@ class ZeroCountOmitted(Fault):
 
 class SearchExecutionDropped(Fault):
     report = "maximhq/bifrost/issues/3170"
+    caught_by = "WIRE.tool-definitions:scripted:http"
 
     def body(self, call, body):
         for tools in tool_lists(body):
@@ -157,6 +177,7 @@ class SearchExecutionDropped(Fault):
 
 class StoreAddedToCompact(Fault):
     report = "Wei-Shaw/claude-relay-service/pull/689"
+    caught_by = "WIRE.compact-endpoint:scripted:http"
 
     def body(self, call, body):
         if call.path.endswith("/compact") and "store" not in body:
@@ -168,6 +189,8 @@ class ClientPathEchoed(Fault):
     """Serves /responses too, and then leaves /v1 out of the provider's URL as well."""
 
     report = "awsl-project/maxx/pull/816"
+    caught_by = "WIRE.turn:scripted:http"
+    base_path = ""
 
     def request(self, call):
         if not call.path.startswith("/v1/"):
@@ -179,6 +202,7 @@ class ReplayFromFinalOutput(Fault):
     """Expands a chain from the output of `response.completed`, which the ChatGPT backend leaves empty."""
 
     report = "lidge-jun/opencodex/issues/334"
+    caught_by = "WIRE.history-outlasts-empty-output:scripted:websocket"
 
     def body(self, call, body):
         if body.get("type") != "response.create":
@@ -196,11 +220,15 @@ class ReplayFromFinalOutput(Fault):
             call.notes["streamed"] = True
         if call.socket and event.get("type") == "response.completed":
             output = event["response"].get("output") or []
-            call.notes[event["response"]["id"]] = call.notes["input"] + output, call.notes["streamed"] and not output
+            call.notes[event["response"]["id"]] = (
+                call.notes["input"] + output,
+                call.notes["streamed"] and not output,
+            )
 
 
 class LimitNoticeEndsStream(Fault):
     report = "router-for-me/CLIProxyAPI/issues/3798"
+    caught_by = "WIRE.legal-streams-are-accepted:scripted:http"
 
     def event(self, call, event):
         limits = event.get("rate_limits") or {}
@@ -213,6 +241,7 @@ class StreamKnownByContentType(Fault):
     """Takes a stream under any other content type for JSON, and cannot parse it."""
 
     report = "farion1231/cc-switch/pull/1649"
+    caught_by = "WIRE.unlabelled-stream-is-not-buffered:scripted:http"
 
     def body(self, call, body):
         call.notes["stream"] = body.get("stream")
@@ -226,6 +255,7 @@ class StreamKnownByContentType(Fault):
 
 class OneMegabyteBodies(Fault):
     report = "Wei-Shaw/sub2api/issues/3332"
+    caught_by = "WIRE.large-request:scripted:http"
 
     def request(self, call):
         if call.size > 2**20:

@@ -67,7 +67,11 @@ async def relay_http(request, call):
     call.size = request.content_length or len(body)
     apply("request", call)
     async with request.app[SESSION].request(
-        request.method, call.url, headers=call.headers, data=edited("body", call, body) or None, allow_redirects=False
+        request.method,
+        call.url,
+        headers=call.headers,
+        data=edited("body", call, body) or None,
+        allow_redirects=False,
     ) as upstream:
         call.status, call.reply_headers = upstream.status, forwarded(upstream.headers)
         apply("reply", call)
@@ -127,12 +131,16 @@ async def handle(request):
     try:
         return await (relay_socket if socket else relay_http)(request, call)
     except aiohttp.ClientError as error:
-        return web.json_response({"error": {"type": "server_error", "message": type(error).__name__}}, status=502)
+        return web.json_response(
+            {"error": {"type": "server_error", "message": type(error).__name__}}, status=502
+        )
 
 
 async def session(app):
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout(), cookie_jar=aiohttp.DummyCookieJar()
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(),
+        cookie_jar=aiohttp.DummyCookieJar(),
     ) as app[SESSION]:
         yield
 

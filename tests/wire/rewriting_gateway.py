@@ -142,7 +142,7 @@ async def over_http(request):
             for name, value in reply.headers.items()
             if name.lower().startswith(("x-", "openai-", "retry-after"))
         }
-        if reply.content_type != "text/event-stream":
+        if reply.content_type == "application/json":
             return web.json_response(await reply.json(), status=reply.status, headers=kept)
         answer = web.StreamResponse(headers={**kept, "Content-Type": "text/event-stream"})
         await answer.prepare(request)

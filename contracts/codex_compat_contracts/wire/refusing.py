@@ -71,6 +71,18 @@ def assert_detail(kept: object, place: str, said: str, *, sent: object, arrived:
     expect(kept, "lost", said, place=place, sent=sent, arrived=arrived, severity="minor")
 
 
+def assert_final(turn: Turn) -> None:
+    said = f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
+    assert_kept(not turn.retries, 400, said, sent="status 400", arrived=turn.error)
+
+
+def assert_explained(turn: Turn) -> None:
+    said = f"The provider's reason did not reach the user.\n{turn.error:.400}"
+    assert_detail(
+        "REASON-1" in turn.error, "error[400].message", said, sent="REASON-1 is why.", arrived=turn.error
+    )
+
+
 async def assert_meanings_kept(scenario: Scenario, errors: Iterable[Reply]) -> None:
     for error in errors:
         answer = await failed_answer(scenario.scripted, scenario.gateway, error)

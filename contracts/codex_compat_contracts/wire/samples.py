@@ -315,6 +315,16 @@ RATE_LIMIT_EVENT: Json = {
         "secondary": {"used_percent": 7, "window_minutes": 10080, "reset_at": 4102444800},
     },
 }
+# The answer still follows, paid from credits.
+PLAN_USED_UP_EVENT: Json = {
+    "type": "codex.rate_limits",
+    "rate_limits": {
+        "allowed": False,
+        "limit_reached": True,
+        "primary": {"used_percent": 100, "window_minutes": 300, "reset_at": 4102444800},
+    },
+    "credits": {"has_credits": True, "unlimited": False, "balance": "12"},
+}
 # It is opaque, so it may be long and hold any of these.
 TURN_STATE = f'gAAAA{"b-_9" * 60}+/=; a="b", %20=='
 HANDSHAKE_HEADERS = {"openai-model": "gpt-6-luna", "x-reasoning-included": "true"}

@@ -16,6 +16,8 @@ from codex_compat.api import (
 from codex_compat_contracts.stories import assert_answered, first_turn, opening_turn
 from codex_compat_contracts.wire.refusing import (
     assert_detail,
+    assert_explained,
+    assert_final,
     assert_kept,
     assert_meanings_kept,
     assert_read_as,
@@ -57,6 +59,17 @@ async def test_refusals_keep_their_meaning(scenario: Scenario) -> None:
         for status, name, keys in forms
     )
     await assert_meanings_kept(scenario, [refuse(400, "invalid_value", "REASON-1 é汉字"), *refusals])
+
+
+@contract("WIRE.other-refusal-forms", protocol="responses", rules=["errors"])
+async def test_other_refusal_forms(codex: Codex, gateway: Gateway) -> None:
+    """A 400 is final and explained in its other forms too: a bare `detail`, or a frame with `status_code`."""
+    refusal = refuse(400, "invalid_value", "REASON-1 is why.").in_form("detail", "status-code")
+
+    turn = await failed_turn(codex, gateway, refusal)
+
+    assert_final(turn)
+    assert_explained(turn)
 
 
 @contract("WIRE.overflow-is-recognised", protocol="responses", rules=["errors"])
@@ -107,26 +120,30 @@ async def test_overload_is_recognised(codex: Codex, gateway: Gateway) -> None:
     assert_read_as(await failed_turn(codex, gateway, failing("server_is_overloaded")), "server_is_overloaded")
 
 
+@contract("WIRE.failure-after-error-event", protocol="responses", rules=["errors"])
+async def test_failure_after_error_event(codex: Codex, gateway: Gateway) -> None:
+    """Codex recognises a failure that comes as an `error` event and then `response.failed`, as the backend sends it.
+
+    Codex reads only the second, so a gateway that stops at the first leaves it to retry with no reason.
+    """
+    overflow = failing("context_length_exceeded").in_form("error-first")
+
+    assert_read_as(await failed_turn(codex, gateway, overflow), "context_length_exceeded")
+
+
 @contract("WIRE.bad-request-is-final", rules=["errors"])
 async def test_bad_request_is_final(codex: Codex, gateway: Gateway, official: Provider) -> None:
     """A 400 stops the turn at once and shows the provider's reason. As another status, Codex retries it."""
     turn = await failed_turn(codex, gateway, refuse(400, "invalid_value", "REASON-1 is why."))
 
-    said = f"Codex took a final error for a passing one, and retried.\n{turn.error:.400}"
-    assert_kept(not turn.retries, 400, said, sent="status 400", arrived=turn.error)
+    assert_final(turn)
     # A bridge may mend its request, since vendors differ in what they take.
     bodies = [request.body for request in official.requests]
     tries = max(map(bodies.count, bodies)) if official.bridged else len(bodies)
     said = "The gateway repeated a request that can never succeed."
     expect(tries == 1, "repeated", said, place="a refused request", sent=1, arrived=tries, severity="minor")
-    said = f"The provider's reason did not reach the user.\n{turn.error:.400}"
-    assert_detail(
-        "REASON-1" in turn.error or official.bridged,
-        "error[400].message",
-        said,
-        sent="REASON-1 is why.",
-        arrived=turn.error,
-    )
+    if not official.bridged:
+        assert_explained(turn)
 
 
 @contract("WIRE.refusal-code-survives", protocol="responses", rules=["errors"])

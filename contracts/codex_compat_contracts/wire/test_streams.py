@@ -12,10 +12,12 @@ from codex_compat.api import (
     expect,
     failure,
     premise,
+    run_tool,
     say,
     think,
 )
-from codex_compat_contracts.stories import assert_answered
+from codex_compat_contracts.stories import HISTORY, answered_turn, assert_answered, assert_markers
+from codex_compat_contracts.wire import samples
 from codex_compat_contracts.wire.streaming import EARLY_DELTAS, LONG_ANSWER, until_shown
 
 LEGAL_STREAMS = {
@@ -29,7 +31,16 @@ LEGAL_STREAMS = {
 LEGAL_RESPONSES_STREAMS = {
     "an empty output in response.completed": say("ANSWER-1").with_response(output=[]),
     "an event of an unknown type": say("ANSWER-1").with_events({"type": "keepalive"}),
+    "no Content-Type": say("ANSWER-1").framed(Framing(labelled=False)),
+    # Last, since a gateway may rest the account afterwards.
+    "a notice that the plan is used up": say("ANSWER-1").with_events(samples.PLAN_USED_UP_EVENT).always(),
 }
+# A gateway that searches the bytes of a stream for errors finds them here.
+ABOUT_ERRORS = (
+    'ANSWER-1 Handle {"type":"error"} and response.failed: server_is_overloaded, usage_limit_reached, '
+    "rate_limit_exceeded, insufficient_quota, context_length_exceeded, invalid_encrypted_content, "
+    "previous_response_not_found, 401 Unauthorized and 429 Too Many Requests."
+)
 
 
 def assert_streamed(turn: Turn, text: str, said: str) -> None:
@@ -38,19 +49,34 @@ def assert_streamed(turn: Turn, text: str, said: str) -> None:
     )
 
 
+async def assert_shown_early(client: Client, gateway: Gateway, framing: Framing, place: str) -> None:
+    gateway.provider.will(say(LONG_ANSWER).framed(framing).held(gate := Gate(count=EARLY_DELTAS)))
+    running = (await client.start_thread(via=gateway)).begin("ASK-1")
+
+    await until_shown(running, gate, place=place)
+    gate.release()
+
+    assert_answered(await running.finish(), LONG_ANSWER)
+
+
 @contract("WIRE.stream-is-not-buffered", rules=["streams"])
-async def test_stream_is_not_buffered(client: Client, gateway: Gateway, official: Provider) -> None:
+async def test_stream_is_not_buffered(client: Client, gateway: Gateway) -> None:
     """Text reaches the client while the provider still holds back the rest.
 
     Behind a buffer the user sees nothing for minutes, and Codex's idle timeout fails long answers.
     """
-    official.will(say(LONG_ANSWER).held(gate := Gate(count=EARLY_DELTAS)))
-    running = (await client.start_thread(via=gateway)).begin("ASK-1")
+    await assert_shown_early(client, gateway, Framing(), "text")
 
-    await until_shown(running, gate)
-    gate.release()
 
-    assert_answered(await running.finish(), LONG_ANSWER)
+@contract(
+    "WIRE.unlabelled-stream-is-not-buffered", protocol="responses", transports=["http"], rules=["streams"]
+)
+async def test_unlabelled_stream_is_not_buffered(client: Client, gateway: Gateway) -> None:
+    """A stream without a Content-Type, as the ChatGPT backend sends it, also arrives as it is written.
+
+    Codex reads it as a stream because it asked for one.
+    """
+    await assert_shown_early(client, gateway, Framing(labelled=False), "a stream with no Content-Type")
 
 
 @contract("WIRE.reasoning-is-not-buffered", protocol="responses", rules=["streams"])
@@ -144,3 +170,29 @@ async def test_completion_is_not_held_back(scripted: Scripted, gateway: Gateway,
     official.will(say("ANSWER-1").held(Gate("response.completed")))
 
     assert_answered(await (await scripted.start_thread(via=gateway)).turn("ASK-1"), "ANSWER-1")
+
+
+@contract("WIRE.history-outlasts-empty-output", protocol="responses", rules=["streams"])
+async def test_history_outlasts_empty_output(
+    scripted: Scripted, gateway: Gateway, official: Provider
+) -> None:
+    """A thread keeps its calls and answers where `response.completed` repeats no output, as on the ChatGPT backend.
+
+    A gateway that takes its history from there makes the model call the same tool again and again.
+    """
+    official.will(*(each.with_response(output=[]) for each in (run_tool(printing="TOOL-1"), say("ANSWER-1"))))
+    thread = await scripted.start_thread(via=gateway)
+
+    assert_answered(await thread.turn("ASK-1"), "ANSWER-1")
+    await answered_turn(thread, official, 2)
+
+    seen = official.last_context
+    assert_markers(seen, [*HISTORY, "ASK-2"], f"The model saw the history as {seen.markers}.")
+
+
+@contract("WIRE.talk-of-errors-is-no-error", protocol="responses", rules=["streams"])
+async def test_talk_of_errors_is_no_error(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """An answer that quotes error codes arrives like any other, as when the user works on an API client."""
+    official.will(say(ABOUT_ERRORS).always())
+
+    assert_answered(await (await scripted.start_thread(via=gateway)).turn("ASK-1"), ABOUT_ERRORS)

@@ -43,8 +43,8 @@ class Failure:
 def read_failure(raw: bytes, status: int | None = None, headers: Mapping[str, str] | None = None) -> Failure:
     body: Json = parse_reply(raw, dict)
     error = object_at(body, "error") or object_at(object_at(body, "response"), "error")
-    if status is None and isinstance(body.get("status"), int):
-        status = body["status"]
+    if status is None and isinstance(framed := body.get("status", body.get("status_code")), int):
+        status = framed
     stated = {name.lower(): value for name, value in (headers or object_at(body, "headers")).items()}
     message = body.get("detail") or body.get("message") or raw[:2000].decode(errors="replace")
     return Failure(status, error or {"message": str(message)}, str(stated.get("retry-after", "")))

@@ -103,7 +103,8 @@ def broken_end(reply: Reply, response: Json) -> list[Json]:
     if reply.ending == "error-event":
         return [{"type": "error", "status": error.status, "error": error.error}]
     failure = {"status": "failed", "error": {"code": error.code, "message": error.message}}
-    return [{"type": "response.failed", "response": {**response, **failure}}]
+    first = [{"type": "error", "error": error.error}] if "error-first" in reply.forms else []
+    return [*first, {"type": "response.failed", "response": {**response, **failure}}]
 
 
 def incomplete(response: Json, reason: str | None) -> Json:

@@ -9,7 +9,8 @@ CHATGPT_MAX_FRAME_BYTES = 16 * 2**20
 
 
 def refusal_frame(rejection: Rejection, reply: Reply) -> Json:
-    frame = {"type": "error", "status": rejection.status, "error": rejection.error}
+    status = "status_code" if "status-code" in reply.forms else "status"
+    frame = {"type": "error", status: rejection.status, "error": rejection.error}
     return {**frame, "headers": dict(reply.headers)} if reply.headers else frame
 
 

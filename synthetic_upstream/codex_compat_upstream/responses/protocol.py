@@ -39,6 +39,7 @@ class Responses(Protocol):
         ("POST", "/images/edits"): "image",
     }
     opening_events = 2
+    forms = ("status-code", "detail", "error-first")
 
     @property
     def base_path(self) -> str:

@@ -43,8 +43,9 @@ def check_fields(body: Json, dialect: str, *, over_http: bool, compact_route: bo
     if over_http and "type" in body:
         raise unsupported("type") if dialect == "chatgpt" else unknown("type")
     if compact_route:
-        if "stream" in body:
-            raise unknown("stream")
+        for name in ("stream", "store"):
+            if name in body:
+                raise unknown(name)
     elif dialect == "chatgpt":
         if body.get("store"):
             raise _detail("Store must be set to false", "store", "store_not_false")

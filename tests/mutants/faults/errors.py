@@ -98,3 +98,22 @@ def blocks_a_thread_after_one_refusal(request):
 def answers_a_rejected_key_with_an_empty_response(event):
     empty = {"type": "response.completed", "response": {"id": "resp_1", "output": []}}
     return [empty] if event.get("status") == 401 else None
+
+
+def knows_only_status(event):
+    if event.kind == "error" and event.pop("status_code", None):
+        event["status"] = 502
+
+
+@mutant(on_error, {"WIRE.other-refusal-forms": r"^changed error\[400\]:"}, also=[on_event(knows_only_status)])
+def knows_one_form_of_refusal(reply):
+    if not reply.error:
+        reply.status = 502
+
+
+@mutant(on_event, {"WIRE.failure-after-error-event": r"^changed error\[context_length_exceeded\]:"})
+def takes_an_error_event_for_the_end(event):
+    if event.kind == "error":
+        memory["error event seen"] = True
+    elif event.kind == "response.failed" and memory.pop("error event seen", False):
+        event.response["error"] = {"code": "stream_incomplete", "message": "The stream ended early."}

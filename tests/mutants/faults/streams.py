@@ -11,6 +11,7 @@ from tests.mutants.edges import (
     around_provider,
     on_chunks,
     on_event,
+    on_request,
     on_socket_end,
     sse,
     wrapping_aiohttp,
@@ -196,3 +197,39 @@ def holds_the_last_event_until_another_comes(event):
 @mutant(on_event, {"WIRE.split-character": "^wrong-answer non-ASCII text:"}, cases="websocket")
 def decodes_events_as_latin_1(event):
     return [json.loads(event.raw.decode("latin-1"))]
+
+
+@mutant(
+    around_provider,
+    {"WIRE.unlabelled-stream-is-not-buffered": "^stream-buffered a stream with no Content-Type:"},
+    profile=SHORT_DEADLINE,
+)
+async def streams_only_what_is_labelled(request, send):
+    reply = await send(request)
+    if "Content-Type" not in reply.headers and reply.status == 200:
+        await reply.content.wait_eof()
+    return reply
+
+
+@mutant(on_event, {"WIRE.talk-of-errors-is-no-error": "^request-failed"})
+def searches_the_stream_for_error_codes(event):
+    if b"server_is_overloaded" in event.raw:
+        return [{"type": "response.failed", "response": {"error": {"code": "server_is_overloaded"}}}]
+    return None
+
+
+def note_unrepeated_output(event):
+    if event.kind == "response.completed" and not event.response.get("output"):
+        memory["output unrepeated"] = True
+
+
+@mutant(
+    on_request,
+    {"WIRE.history-outlasts-empty-output": "^history-"},
+    also=[on_event(note_unrepeated_output)],
+    profile=PUBLIC_API,
+)
+def remembers_only_the_final_output(request):
+    if memory.get("output unrepeated") and b"ASK-2" in request.raw:
+        request.body.pop("previous_response_id", None)
+        request.body["input"] = [item for item in request.body["input"] if item.get("role") == "user"]
