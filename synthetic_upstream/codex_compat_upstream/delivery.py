@@ -129,9 +129,9 @@ class Delivery:
                 raise Rejection(413, message, "request_too_large")
         return b"".join(chunks)
 
-    def _head(self, status: int, content_type: str, scripted: Mapping[str, str]) -> Encoder:
+    def _head(self, status: int, content_type: str | None, scripted: Mapping[str, str]) -> Encoder:
         exchange, coding = self._exchange, None
-        headers = {"content-type": content_type}
+        headers = {"content-type": content_type} if content_type else {}
         for name, value in scripted.items():
             headers[name.lower()] = value
         if self._provider.settings.compress and "content-encoding" not in headers:
@@ -161,9 +161,8 @@ class Delivery:
         body = encode_sse(events, framing)
         if framing.done:
             body += b"data: [DONE]" + framing.newline * 2
-        encode, chunked = self._head(200, _SSE, reply.headers), framing.chunked and framing.labelled
-        if not framing.labelled:
-            del exchange.answer_headers["content-type"]
+        encode = self._head(200, _SSE if framing.labelled else None, reply.headers)
+        chunked = framing.chunked and framing.labelled
         if reply.ending == "completed" and not gate and not framing.chunk_bytes and chunked:
             exchange.events = events
             outlet.send(200, exchange.answer_headers, encode(body, True), chunked=True)

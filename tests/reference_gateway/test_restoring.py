@@ -38,7 +38,7 @@ async def test_a_recorded_source_replaces_its_seal_after_a_restart(bench):
 
 async def test_the_compact_route_and_nested_seals_give_the_history_once(bench):
     body = bench.body("ASK-1", message("assistant", "ANSWER-1"))
-    del body["stream"]
+    del body["stream"], body["store"]
     kept = (await bench.call("POST", "/v1/responses/compact", json=body)).json["output"]
     seal = await bench.compact(*kept, "ASK-2", message("assistant", "ANSWER-2"))
     await bench.switch("relay")

@@ -124,9 +124,10 @@ async def test_the_chatgpt_backend_gives_items_only_in_events(connect):
     assert (len(answer.items), answer.response["output"]) == (1, [])
 
 
-async def test_the_compact_route_knows_no_stream(connect):
+async def test_the_compact_route_knows_no_stream_or_store(connect):
     line = await connect()
 
     assert (await line.send(ASK, path="/responses/compact")).error["param"] == "stream"
-    output = (await line.send(ASK, path="/responses/compact", stream=None)).json["output"]
+    assert (await line.send(ASK, path="/responses/compact", stream=None)).error["param"] == "store"
+    output = (await line.send(ASK, path="/responses/compact", stream=None, store=None)).json["output"]
     assert [item["type"] for item in output] == ["compaction"]

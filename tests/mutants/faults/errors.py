@@ -114,6 +114,6 @@ def knows_one_form_of_refusal(reply):
 @mutant(on_event, {"WIRE.failure-after-error-event": r"^changed error\[context_length_exceeded\]:"})
 def takes_an_error_event_for_the_end(event):
     if event.kind == "error":
-        memory["error event seen"] = True
-    elif event.kind == "response.failed" and memory.pop("error event seen", False):
-        event.response["error"] = {"code": "stream_incomplete", "message": "The stream ended early."}
+        error = {"code": "stream_incomplete", "message": "The stream ended early."}
+        return [{"type": "response.failed", "response": {"error": error}}]
+    return [] if event.kind == "response.failed" else None
