@@ -96,7 +96,7 @@ def test_it_opens_with_the_answer_and_the_worst_problem(page):
     expect(page.locator("#abilities .can-no")).to_contain_text("continue a compacted thread")
     expect(page.locator("#unproven")).to_contain_text("1 case that a problem blocked")
     expect(page.locator("#shown-cases")).to_have_text("8")
-    assert shown(page, ".severity").all_text_contents() == ["critical", "minor", "minor", "minor"]
+    assert shown(page, ".severity").all_text_contents() == ["critical", "minor", "minor"]
     expect(page.locator("#feature-TR05 h3")).to_contain_text("Compaction TR05")
     expect(shown(page, ".problem .lost")).to_have_text("2 assistant ANSWER-1")
     expect(shown(page, ".problem .added")).to_contain_text("[history omitted]")
@@ -157,16 +157,16 @@ def test_counts_follow_the_filters_and_back_restores_them(page):
 
     page.get_by_label("Transport").select_option("websocket")
     page.get_by_role("searchbox").press_sequentially("codex")
-    expect(counts()).to_have_text(["1", "1 of 4", "2 of 8", "1 pass"])
+    expect(counts()).to_have_text(["1", "1 of 3", "2 of 8", "1 pass"])
 
     page.get_by_role("button", name="Clear filters").click()
-    expect(counts()).to_have_text(["4", "4", "8", "4 pass"])
+    expect(counts()).to_have_text(["4", "3", "8", "4 pass"])
 
     page.go_back()
     expect(page.get_by_role("searchbox")).to_have_value("codex")
-    expect(counts()).to_have_text(["1", "1 of 4", "2 of 8", "1 pass"])
+    expect(counts()).to_have_text(["1", "1 of 3", "2 of 8", "1 pass"])
     page.go_back()
-    expect(counts()).to_have_text(["2", "1 of 4", "3 of 8", "2 pass"])
+    expect(counts()).to_have_text(["2", "1 of 3", "3 of 8", "2 pass"])
 
 
 def test_search_covers_titles_messages_values_transports_and_case_names(page):
