@@ -110,9 +110,8 @@ class Conversation:
         seen, crossing = self._seen[role], Crossing(f"input[{role} message]", text, text)
         if end := seen.end_of(text, after):
             return crossing, end
-        if seen.text.count(text) >= sum(
-            each.count(text) for item in self._items if item.get("role") == role for each in texts_of(item)
-        ):
+        sent = (each for item in self._items if item.get("role") == role for each in texts_of(item))
+        if seen.text.count(text) >= sum(each.count(text) for each in sent):
             return crossing.as_("moved"), after
         if text not in seen.text and (other := next((e for e in self._entries if text in e.text), None)):
             return crossing.field("role", role, other.kind), after

@@ -70,22 +70,10 @@ def _instructions(pair: Pair, exchange: Exchange, *, restored: bool) -> Iterator
     """In any role and place."""
     seen = Seen(exchange.context.entries, "instructions", *SPOKEN)
     sent = instructions_of(pair.call.body, pair.items)
-    arrived, all_sent = (
-        words(seen.text),
-        words(
-            "".join(
-                [
-                    *sent,
-                    *(
-                        t
-                        for item in pair.items
-                        if item.get("role") not in INSTRUCTING_ROLES
-                        for t in texts_of(item)
-                    ),
-                ]
-            )
-        ),
+    spoken = (
+        text for item in pair.items if item.get("role") not in INSTRUCTING_ROLES for text in texts_of(item)
     )
+    arrived, all_sent = words(seen.text), words("".join([*sent, *spoken]))
     for text in sent:
         count = arrived.count(plain := words(text))
         repeated = not restored and len(text) >= SHORTEST_REPEAT and count > all_sent.count(plain)
@@ -141,7 +129,7 @@ def _settings(pair: Pair, exchange: Exchange, tools: Toolset, protocol: Protocol
     fresh = not any(item.get("type") in CALL_TYPES for item in pair.items)
     form = object_in(sent, "text", "format")
     if effort in _HIGH_EFFORTS and protocol.takes_effort and fresh and not (refused or form):
-        yield Crossing("reasoning.effort", effort, effort if asks_to_think(arrived) else None)
+        yield Crossing("reasoning.effort", effort, effort if _asks_to_think(arrived) else None)
     if schema := object_in(form, "schema"):
         yield from _output_schema(schema, exchange)
     elif tools.declared and sent.get("tool_choice", "auto") == "auto":
@@ -151,7 +139,7 @@ def _settings(pair: Pair, exchange: Exchange, tools: Toolset, protocol: Protocol
         yield Crossing("store", False, arrived.get("store") is True)
 
 
-def asks_to_think(body: Json) -> bool:
+def _asks_to_think(body: Json) -> bool:
     settings = [*map(body.get, _EFFORT_FIELDS), object_in(body, "output_config").get("effort")]
     return any(each and each != "none" and object_in(each).get("type") != "disabled" for each in settings)
 
