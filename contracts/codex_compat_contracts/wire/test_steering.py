@@ -15,6 +15,7 @@ from codex_compat.api import (
     premise,
     say,
 )
+from codex_compat_contracts.catalog_stories import MODEL, record_of_shape
 from codex_compat_contracts.stories import (
     UNFINISHED,
     answered_turn,
@@ -39,6 +40,14 @@ async def half_answered(thread: Thread, provider: Provider, number: int) -> tupl
     return running, gate
 
 
+async def steerable_thread(scenario: Scenario) -> Thread:
+    """On a socket, Codex waits for the old answer of a model that it does not know, so the model gets a record."""
+    client, gateway = scenario.client, scenario.gateway
+    if isinstance(client, Codex) and not gateway.route().model.endswith(MODEL):
+        return await client.start_thread(via=gateway, config=await record_of_shape(scenario, lite=True))
+    return await client.start_thread(via=gateway)
+
+
 async def steered_turn(thread: Thread, scenario: Scenario) -> Gate:
     """Give a thread the markers of STEERED."""
     running, gate = await half_answered(thread, scenario.official, 7)
@@ -59,7 +68,7 @@ async def test_steering(client: Client, gateway: Gateway, official: Provider, sc
 
     The model keeps the items that it had finished, and not the one that it was writing.
     """
-    thread = await client.start_thread(via=gateway)
+    thread = await steerable_thread(scenario)
 
     gate = await steered_turn(thread, scenario)
 
@@ -89,7 +98,7 @@ async def test_steered_thread_follows_switch(
 
     A gateway that keeps its own copy of the history must drop from it what Codex dropped.
     """
-    thread = await codex.start_thread(via=gateway)
+    thread = await steerable_thread(scenario)
     with premise():
         running, _ = await half_answered(thread, official, 6)
         await thread.interrupt(running)
