@@ -2,6 +2,8 @@
 
 import base64
 import random
+import struct
+import zlib
 
 import orjson
 
@@ -19,6 +21,8 @@ from codex_compat.api import (
 from codex_compat_contracts.stories import control_turn
 
 MEGABYTE = 2**20
+# In pixels, of a picture that takes a megabyte in base64.
+SIDE = 512
 
 
 @contract("WIRE.long-history", rules=["sizes"])
@@ -69,7 +73,9 @@ async def test_request_too_large_for_a_frame(
 
 
 @contract("WIRE.zstd-large-request", needs=["zstd"], transports=["http"], rules=["sizes", "zstd"])
-async def test_zstd_large_request(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+async def test_zstd_large_request(
+    scripted: Scripted, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
     """A zstd body of many blocks, with no stated size, arrives whole, as a long thread's does."""
     images, text = screenshots(2), "汉字 " * 300_000 + "."
     thread = await scripted.start_thread(via=gateway)
@@ -77,7 +83,10 @@ async def test_zstd_large_request(scripted: Scripted, gateway: Gateway, official
     body = thread.request(*shown(images), message("user", text), thread.ask("ASK-1"))
     assert_accepted(await thread.send(body, compress=True))
 
-    assert_whole(official, [*images, text], "the end of a compressed request")
+    if official.bridged:
+        scenario.assert_intact("input")
+    else:
+        assert_whole(official, [*images, text], "the end of a compressed request")
 
 
 async def send_large(scripted: Scripted, gateway: Gateway, items: list[Json], what: str) -> None:
@@ -105,9 +114,18 @@ def assert_whole(provider: Provider, texts: list[str], what: str) -> None:
 
 
 def screenshots(megabytes: int) -> list[str]:
-    """In base64. Like real screenshots, they do not compress."""
+    """In base64. Like real screenshots, they do not compress. A gateway may decode them, so each is a real PNG."""
     noise = random.Random(megabytes)
-    return [base64.b64encode(noise.randbytes(MEGABYTE * 3 // 4)).decode() for _ in range(megabytes)]
+
+    def chunk(data: bytes) -> bytes:
+        return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))
+
+    def picture() -> bytes:
+        rows = b"".join(b"\0" + noise.randbytes(3 * SIDE) for _ in range(SIDE))
+        head = b"IHDR" + struct.pack(">IIBBBBB", SIDE, SIDE, 8, 2, 0, 0, 0)
+        return b"\x89PNG\r\n\x1a\n" + b"".join(map(chunk, (head, b"IDAT" + zlib.compress(rows, 0), b"IEND")))
+
+    return [base64.b64encode(picture()).decode() for _ in range(megabytes)]
 
 
 def shown(images: list[str]) -> list[Json]:

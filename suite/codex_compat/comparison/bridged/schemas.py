@@ -48,7 +48,8 @@ class _Meaning:
         for name, inner in object_in(schema, "properties").items():
             self.properties.setdefault(name, []).append(inner)
         alternatives = [*_listed(schema.get("anyOf")), *_listed(schema.get("oneOf"))]
-        self.has_alternatives |= sum(object_in(each).get("type") != "null" for each in alternatives) > 1
+        choices = sum(object_in(each).get("type") != "null" for each in alternatives)
+        self.has_alternatives |= choices > 1 or "oneOf" in schema
         referred = [object_in(root, *str(schema["$ref"]).split("/")[1:])] if "$ref" in schema else []
         return [*alternatives, *_listed(schema.get("allOf")), *referred]
 
