@@ -1,8 +1,8 @@
 """`replay` and `drift`, each beside the same work at a tenth of the size.
 
 The figures are the CPU time of the whole command with its children, the gateway and Codex among them, and the
-peak memory of the largest process. The rollouts are made up: turns with reasoning and a 20 KB tool result, and a
-compaction after every hundredth. `drift` compares the bundled Codex with itself, over copies of its first story.
+peak memory of the largest process. The rollouts are made up: turns with reasoning and a 64 KB tool result, and a
+compaction after every twentieth. `drift` compares the bundled Codex with itself, over copies of its first story.
 """
 
 import os
@@ -14,8 +14,8 @@ from pathlib import Path
 from benchmarks.measure import Row
 from tests.replay.made_up import long_rollout, saved
 
-TURNS = (3000, 300)
-RESULT_BYTES = 20_000
+TURNS = (1000, 100)
+RESULT_BYTES = 64_000
 STORIES = (10, 1)
 DRIFT = """
 import asyncio, sys
@@ -37,7 +37,9 @@ def cost(folder, *arguments):
 
 def rows():
     with tempfile.TemporaryDirectory() as folder:
-        files = [saved(Path(folder), long_rollout(turns, RESULT_BYTES), f"{turns}.jsonl") for turns in TURNS]
+        files = [
+            saved(Path(folder), long_rollout(turns, RESULT_BYTES, 20), f"{turns}.jsonl") for turns in TURNS
+        ]
         large, small = (cost(folder, "-m", "codex_compat", "replay", file, "--out", "out") for file in files)
         sizes = "{:.0f} MB, beside {:.0f} MB".format(*(file.stat().st_size / 2**20 for file in files))
         yield Row(f"`replay` of {sizes}", large[0], small[0], "s", 12)

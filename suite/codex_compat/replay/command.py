@@ -76,7 +76,7 @@ def replay(
                 # Failures that a baseline accepts must not make a pass of what was never played.
                 result = case.result("not-run" if judged_bad else "error", _GIVEN_UP, notes=notes)
             elif transport not in replaying.failed:
-                result = case.result("pass", notes=notes)
+                result = case.result("pass", notes=notes, seconds=round(replaying.seconds[transport], 3))
             else:
                 continue
             results.append(result)

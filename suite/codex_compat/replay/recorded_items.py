@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from codex_compat_upstream.reading import objects_in
 from codex_compat_upstream.replies import Json
 from codex_compat_upstream.responses.items import CALLS, COMPACTIONS, RESULTS
 from codex_compat_upstream.responses.rules import ID_PREFIXES, MAX_ID_LENGTH
@@ -93,9 +94,7 @@ class RecordedItems:
         """None for one that is not known, or not in a known form."""
         if not isinstance(recorded, dict) or not _is_well_formed(recorded):
             return None
-        try:
-            item: Json = _harmless(recorded, 0)
-        except RecursionError:
+        if (item := harmless(recorded)) is None:
             return None
         if item["type"] in COMPACTIONS or (item["type"] == "reasoning" and recorded.get(SEAL)):
             item[SEAL] = len(recorded.get(SEAL) or "")
@@ -128,6 +127,8 @@ def _is_well_formed(item: Json) -> bool:
         return False
     try:
         msgspec.convert(item, _Said if item.get("role") == "assistant" else FORMS[kind])
+        parts = (*objects_in(item.get("content")), *objects_in(item.get("output")))
+        msgspec.convert([part for part in parts if part.get("type") == "input_text"], list[_Text])
     except msgspec.ValidationError:
         return False
     return item.get("role") in (_ROLES if kind == "message" else (None, "developer"))
@@ -149,6 +150,7 @@ def _harmless(value: Any, depth: int, key: str = "") -> Any:
 
 
 def harmless(value: Json) -> Json | None:
+    """None where it is nested deeper than any request may be."""
     try:
         copy: Json = _harmless(value, 0)
     except RecursionError:
@@ -157,6 +159,5 @@ def harmless(value: Json) -> Json | None:
 
 
 def _as_summary(content: object) -> list[Json]:
-    parts = content if isinstance(content, list) else []
-    texts = (part.get("text") for part in parts if isinstance(part, dict))
+    texts = (part.get("text") for part in objects_in(content))
     return [{"type": "summary_text", "text": text} for text in texts if isinstance(text, str)]

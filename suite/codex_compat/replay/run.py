@@ -56,6 +56,7 @@ class Replaying:
         self._known: set[tuple[str, str]] = set()
         self._shrinking = 0.0
         self._stops: Counter[tuple[Transport, bool]] = Counter()
+        self.seconds = dict.fromkeys(transports, 0.0)
         self.failed: set[Transport] = set()
         self.unfinished: set[Transport] = set()
         # For a transport, why a passage could not be judged.
@@ -108,7 +109,8 @@ class Replaying:
     ) -> AsyncIterator[Trial]:
         """A request that fails ends a trial, so the next goes on after it."""
         while passage.requests and self._stops[transport, private] < MOST_STOPS:
-            trial = await self._trials.quick(passage, transport)
+            started, trial = time.monotonic(), await self._trials.quick(passage, transport)
+            self.seconds[transport] += time.monotonic() - started
             if trial.result.verdict == "error":
                 hidden = "A passage could not be played with its own content. --keep-content shows why."
                 self.unjudged.setdefault(transport, hidden if private else trial.result.message)

@@ -78,7 +78,8 @@ class StandIns:
 
     def _name(self, name: str) -> str:
         if name not in self._names:
-            prefix, rest = _PREFIX.match(name)[0], _PREFIX.sub("", name, count=1)  # type: ignore[index]
+            rest = _PREFIX.sub("", name, count=1)
+            prefix = name[: len(name) - len(rest)]
             for attempt in itertools.count():
                 drawn = self._scrambler.characters(rest, hexadecimal=bool(_HEXADECIMAL.fullmatch(rest)))
                 longer = str(len(self._taken) + attempt) if attempt >= _ATTEMPTS_AT_ONE_LENGTH else ""
