@@ -88,6 +88,14 @@ def test_anything_else_is_refused_with_its_cause(tmp_path, content, cause):
         read(tmp_path, content)
 
 
+def test_an_item_that_is_nested_too_deeply_is_left_out(tmp_path):
+    deep = encoded([item("web_search_call", action="here")]).replace(b'"here"', b"[" * 900 + b"]" * 900)
+
+    _, left_out = read(tmp_path, encoded([meta(), *turn(1)]) + deep)
+
+    assert left_out == ["1 item of an unknown type or form (line 9)"]
+
+
 def test_a_zstd_bomb_is_refused_at_the_limit(tmp_path):
     tracemalloc.start()
     with pytest.raises(HarnessError, match="more than 64 MB"):

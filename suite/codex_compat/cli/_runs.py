@@ -1,6 +1,7 @@
 """The start and the end of each command that plays a run."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NoReturn
 
@@ -10,10 +11,12 @@ from codex_compat.profiles.model import Target
 from codex_compat.profiles.placeholders import caller_secrets
 from codex_compat.reporting.baseline import Baseline, load_baseline
 from codex_compat.reporting.outcome import exit_code
-from codex_compat.reporting.run_folder import write_run
+from codex_compat.reporting.run_folder import prepare, write_run
 from codex_compat.reporting.terminal import print_summary
 from codex_compat.results.model import Report
+from codex_compat.scenario.options import RunOptions
 from codex_compat.subjects.build import declared_build
+from codex_compat.verify.output import claim_default, claim_given
 
 
 def ready_to_run(
@@ -28,6 +31,13 @@ def ready_to_run(
         known.check_subject(declared_build(subject))
     find_codex(codex)
     return subject, known
+
+
+def folder_for(options: RunOptions, out: Path | None, default: str) -> tuple[Path, RunOptions]:
+    """Claim the folder of a run without pytest, and clear what an earlier one left."""
+    out = claim_given(out) if out else claim_default(default)
+    prepare(out)
+    return out, replace(options, out=str(out.resolve()))
 
 
 def conclude(report: Report, out: Path, require: Sequence[str] = ()) -> NoReturn:

@@ -1,5 +1,6 @@
 """Options that several commands take."""
 
+from pathlib import Path
 from typing import Literal
 
 import click
@@ -43,6 +44,9 @@ fail_on_option = click.option(
     "--fail-on",
     type=click.Choice(["critical", "major", "minor"], case_sensitive=False),
     help="The mildest problem that fails the run. Milder ones are only reported. [default: minor]",
+)
+baseline_option = click.option(
+    "--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known problems."
 )
 require_option = click.option(
     "--require",

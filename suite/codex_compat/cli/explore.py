@@ -4,6 +4,7 @@ import click
 
 from codex_compat.cli._shared import (
     FailOn,
+    baseline_option,
     codex_option,
     fail_on_option,
     isolation_option,
@@ -25,7 +26,7 @@ from codex_compat.cli._shared import (
     help="Shrinking comes on top.",
 )
 @fail_on_option
-@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known problems.")
+@baseline_option
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT-explore]"
 )
@@ -49,16 +50,14 @@ def command(
 
     from msgspec.structs import replace
 
-    from codex_compat.cli._runs import conclude, ready_to_run
+    from codex_compat.cli._runs import conclude, folder_for, ready_to_run
     from codex_compat.explore.command import explore
-    from codex_compat.reporting.run_folder import prepare
     from codex_compat.scenario.options import RunOptions
-    from codex_compat.verify.output import claim_default, claim_given
 
     subject, known = ready_to_run(target, variant, codex, baseline)
-    out = claim_given(out) if out else claim_default(f"{subject.profile.name}-explore")
-    prepare(out)
-    options = RunOptions(target, variant, codex, isolation, out=str(out.resolve()))
+    out, options = folder_for(
+        RunOptions(target, variant, codex, isolation), out, f"{subject.profile.name}-explore"
+    )
     report = explore(
         subject, options, out, secrets.randbelow(10**6) if seed is None else seed, seconds, known
     )

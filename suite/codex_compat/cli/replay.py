@@ -4,6 +4,7 @@ import click
 
 from codex_compat.cli._shared import (
     FailOn,
+    baseline_option,
     codex_option,
     fail_on_option,
     isolation_option,
@@ -23,7 +24,7 @@ from codex_compat.cli._shared import (
     help="Use no stand-ins: contracts and reports then hold the user's content.",
 )
 @fail_on_option
-@click.option("--baseline", type=click.Path(dir_okay=False, path_type=Path), help="A file of known problems.")
+@baseline_option
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: reports/runs/SUBJECT-replay]"
 )
@@ -45,18 +46,16 @@ def command(
     """
     from msgspec.structs import replace
 
-    from codex_compat.cli._runs import conclude, ready_to_run
+    from codex_compat.cli._runs import conclude, folder_for, ready_to_run
     from codex_compat.replay.command import replay, require_gateway
     from codex_compat.replay.reading import read_rollout
-    from codex_compat.reporting.run_folder import prepare
     from codex_compat.scenario.options import RunOptions
-    from codex_compat.verify.output import claim_default, claim_given
 
     subject, known = ready_to_run(target, variant, codex, baseline)
     require_gateway(subject)
     recorded = read_rollout(rollout)
-    out = claim_given(out) if out else claim_default(f"{subject.profile.name}-replay")
-    prepare(out)
-    options = RunOptions(target, variant, codex, isolation, out=str(out.resolve()))
+    out, options = folder_for(
+        RunOptions(target, variant, codex, isolation), out, f"{subject.profile.name}-replay"
+    )
     report = replay(recorded, subject, options, out, known, keep_content=keep_content)
     conclude(replace(report, fail_on=fail_on or "minor"), out)

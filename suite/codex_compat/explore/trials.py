@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from codex_compat.errors import CannotGoOn
 from codex_compat.explore.conversations import Conversation
 from codex_compat.explore.repertoire import Repertoire
-from codex_compat.reproducing.symptoms import Symptom, symptoms_in
-from codex_compat.results.model import Result
+from codex_compat.reproducing.symptoms import Showing
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.findings import Findings
@@ -19,21 +18,10 @@ CONVERSATIONS = f"{FEATURE}.conversations"
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Showing):
     # Up to the step that failed.
     conversation: Conversation
     findings: Findings
-
-    @property
-    def result(self) -> Result:
-        return self.findings.result
-
-    @property
-    def symptoms(self) -> list[Symptom]:
-        return symptoms_in(self.findings)
-
-    def shows(self, symptom: Symptom) -> Symptom | None:
-        return next((each for each in self.symptoms if each.kind == symptom.kind), None)
 
 
 @dataclass

@@ -41,8 +41,10 @@ def read_rollout(path: Path) -> Rollout:
     lines = files.lines()
     if not any(line.type in ("session_meta", "response_item", "compacted") for line in lines):
         raise HarnessError("This is no Codex rollout. Those lie in ~/.codex/sessions, as rollout-*.jsonl.")
-    reader = _Reader(lines)
-    conversation = reader.conversation()
+    try:
+        conversation = (reader := _Reader(lines)).conversation()
+    except RecursionError:
+        raise HarnessError("The rollout is nested more deeply than any that Codex writes.") from None
     left_out = [*dict.fromkeys(files.left_out), *reader.left_out()]
     if not conversation.requests:
         raise HarnessError(

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from codex_compat.errors import CannotGoOn
 from codex_compat.replay.conversation import Conversation
 from codex_compat.replay.player import Replay
-from codex_compat.reproducing.symptoms import Symptom, symptoms_in
-from codex_compat.results.model import Result, Transport
+from codex_compat.reproducing.symptoms import Showing
+from codex_compat.results.model import Transport
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.findings import Findings
@@ -22,22 +22,11 @@ WHOLE = f"{FEATURE}.conversation"
 
 
 @dataclass(frozen=True)
-class Trial:
+class Trial(Showing):
     # Up to the step that failed.
     conversation: Conversation
     transport: Transport
     findings: Findings
-
-    @property
-    def result(self) -> Result:
-        return self.findings.result
-
-    @property
-    def symptoms(self) -> list[Symptom]:
-        return symptoms_in(self.findings)
-
-    def shows(self, symptom: Symptom) -> Symptom | None:
-        return next((each for each in self.symptoms if each.kind == symptom.kind), None)
 
 
 class Story:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from codex_compat.results.failures import Failure
+from codex_compat.results.model import Result
 from codex_compat.scenario.findings import Findings
 
 # A wait that ran out, which on a busy machine is no proof.
@@ -21,9 +22,22 @@ class Symptom:
         return self.failure.code, self.failure.place if self.in_traffic else ""
 
 
-def symptoms_in(findings: Findings) -> list[Symptom]:
-    violations = (each for found in findings.violations.values() for each in found)
-    return [
-        *(Symptom(each, False) for each in findings.result.failures),
-        *(Symptom(each, True) for each in violations),
-    ]
+class Showing:
+    """What a trial's findings show."""
+
+    findings: Findings
+
+    @property
+    def result(self) -> Result:
+        return self.findings.result
+
+    @property
+    def symptoms(self) -> list[Symptom]:
+        violations = (each for found in self.findings.violations.values() for each in found)
+        return [
+            *(Symptom(each, False) for each in self.result.failures),
+            *(Symptom(each, True) for each in violations),
+        ]
+
+    def shows(self, symptom: Symptom) -> Symptom | None:
+        return next((each for each in self.symptoms if each.kind == symptom.kind), None)
