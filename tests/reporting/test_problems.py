@@ -37,11 +37,12 @@ def places(found):
     [
         [["renamed headers.a", "renamed headers.b"], ["lost request-headers.a", "lost request-headers.b"]],
         [
-            ["lost store", "lost text.verbosity"],
+            ["lost store", "lost text.verbosity", "lost service_tier"],
             ["changed model"],
             ["changed reasoning.effort"],
             ["added user"],
         ],
+        [["lost stream_options"], ["lost client_metadata.thread_id", "lost client_metadata.session_id"]],
         [["lost input[function_call].namespace", "lost input[custom_tool_call].namespace"], ["lost usage.x"]],
         [["lost store", "lost input[a].w", "lost input[b].x", "lost tools[c].y", "lost tools[d].z"]],
         [["lost store"], ["lost input[a].w", "lost input[b].w"], [f"lost tools[c].{name}" for name in "xyz"]],

@@ -12,6 +12,8 @@ from codex_compat.results.failures import UNNAMED, kind_of
 _CONVERSATION = re.compile(r"(\w+ )?message|(function|custom_tool)_call(_output)?|instructions")
 # With this many unrelated fields lost, the gateway keeps only those that it knows.
 _MANY_FIELDS = 4
+# Two options that are lost may each have a filter of their own.
+_MANY_OPTIONS = 3
 _FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
 
 
@@ -22,6 +24,7 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
         _stories_that_fail_only_so(it) for it in findings if kind_of(it.code).vague and len(it.cases) <= 2
     )
     unexplained = {contract for stories in vague if len(stories) == 1 for contract in stories}
+    lost_options = {finding.where.element for finding in findings if _is_lost_option(finding)}
     fate_of_headers = "renamed" if any(place.startswith("headers.") for place in renamed) else "lost"
     for finding in findings:
         # A story may call lost what the invariant finds under another name.
@@ -30,6 +33,8 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
             _difference_keys(finding, code, typed_sides) if finding.is_difference else _symptom_keys(finding)
         )
         yield from ((key, finding) for key in keys)
+        if _is_lost_option(finding) and len(lost_options) >= _MANY_OPTIONS:
+            yield "a list of known options", finding
         if finding.transports == {"websocket"} and (code == "wrong-provider" or finding.place == "model"):
             yield "a socket keeps its first route", finding
         if _lacks_retry_after(finding):
@@ -42,6 +47,10 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
 def _stories_that_fail_only_so(finding: Finding) -> set[str]:
     own = (result for it, result in finding.occurrences if not (it.premise or result.invariant))
     return {result.contract for result in own if len(result.failures) == 1}
+
+
+def _is_lost_option(finding: Finding) -> bool:
+    return finding.code == "lost" and finding.is_difference and finding.where.area == "request fields"
 
 
 def _lost_field(finding: Finding) -> str | None:
@@ -87,7 +96,7 @@ def _difference_keys(finding: Finding, code: str, typed_sides: set[bool]) -> Ite
             yield where.area, code
     elif where.area.endswith("fields"):
         yield where.area, where.element
-        if code != "changed":
+        if code not in ("changed", "lost"):
             yield where.area, code
     else:
         # One rewrite shows as several differences, in just the same cases: this lost, and that added.
