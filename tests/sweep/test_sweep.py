@@ -17,7 +17,7 @@ FULL_CASES = (
     "(scripted and (WIRE.transparency or -items or -fields or field-values or schemas-are or tool-definitions "
     "or uploaded-files or deltas-add-up or WIRE.usage: or keep-their-meaning or -headers or metadata or cache-key)) "
     "or WIRE.transparency or rate-limits or turn-state or unfinished-turn or usage-limit or WIRE.steering "
-    "or login-reaches or image-generation or web-search"
+    "or login-reaches or image-generation or web-search or returns-to-issuer:codex:http"
 )
 CODEX_CASES = (
     "codex and (WIRE.transparency or WIRE.model-with or WIRE.steering or login-reaches or sub-agent:codex:http "

@@ -1,5 +1,6 @@
 """Putting faults to the suite. Every verdict is that of a real case."""
 
+import sys
 from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
@@ -41,7 +42,7 @@ def try_harmful(player, planned):
             return [_trial(planned.fault, key, played)]
         if trial.outcome != "error":
             trial = _trial(planned.fault, key, played)
-    return [trial]
+    return _announced([trial])
 
 
 def try_harmless(player, batch, keys):
@@ -61,7 +62,7 @@ def try_harmless(player, batch, keys):
         quiet = ("never struck", "silence")
         if due := [each for each in batch if key in each.cases and trials[each.fault].outcome in quiet]:
             attempt(key, due)
-    return list(trials.values())
+    return _announced(trials.values())
 
 
 def batches(harmless, *, everywhere):
@@ -90,6 +91,16 @@ def _covering(batch, client):
     while any(met.values()):
         yield (best := max(sorted(met), key=lambda key: len(met[key])))
         met = {key: faults - met[best] for key, faults in met.items()}
+
+
+def _announced(trials):
+    """A sweep is long, so what is wrong is shown at once."""
+    for each in trials:
+        if (each.fault.expected, each.outcome) in (("harmful", "silence"), ("harmless", "alarm")):
+            print(
+                f"{each.outcome}: {each.fault} {each.case} {each.reason[:200]!r}", file=sys.stderr, flush=True
+            )
+    return list(trials)
 
 
 def _play(player, key, planned):
