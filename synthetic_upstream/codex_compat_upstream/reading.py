@@ -5,7 +5,10 @@ from typing import Any
 from codex_compat_upstream.replies import Json
 
 
-def object_in(value: Any) -> Json:
+def object_in(value: Any, *keys: str) -> Json:
+    """The object under these keys, or an empty one: a subject may put anything anywhere."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
 
 

@@ -13,8 +13,7 @@ from codex_compat.clients import wire
 from codex_compat.clients.base import Client, Route, RunningTurn, Stage, Thread, Turn, TurnOptions, Via
 from codex_compat.clients.wire import Answer, Socket, Watcher
 from codex_compat.deadlines import deadline
-from codex_compat.recording.events import object_in
-from codex_compat_upstream.reading import text_of
+from codex_compat_upstream.reading import object_in, text_of
 from codex_compat_upstream.replies import Json
 
 SHELL_TOOL = {

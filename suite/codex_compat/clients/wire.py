@@ -10,10 +10,11 @@ import aiohttp
 import orjson
 
 from codex_compat.recording.compression import compress_like_codex
-from codex_compat.recording.events import ENDINGS, Answered, object_in
+from codex_compat.recording.events import ENDINGS, Answered
 from codex_compat.recording.recorder import MAX_ANSWER_BYTES
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat.sandbox.network import Network
+from codex_compat_upstream.reading import object_in
 
 MAX_EVENTS = 100_000
 

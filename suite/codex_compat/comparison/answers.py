@@ -9,9 +9,10 @@ from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.items import as_output, with_call_ids_of
 from codex_compat.comparison.pairs import Pair
 from codex_compat.comparison.requests import forms_of, same_route
-from codex_compat.recording.events import ENDINGS, object_in
+from codex_compat.recording.events import ENDINGS
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in
 
 _CUSTOM_INPUT = "response.custom_tool_call_input.delta"
 # Their content is compared as the output and the response.

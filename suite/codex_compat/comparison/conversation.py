@@ -7,12 +7,12 @@ from typing import Any
 from codex_compat.comparison.alignment import align
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.issued import Issued, is_compaction
-from codex_compat.comparison.items import as_input, objects, with_call_ids_of
+from codex_compat.comparison.items import as_input, with_call_ids_of
 from codex_compat.comparison.pairs import INSTRUCTING_ROLES, Pair, spoken_markers
 from codex_compat.comparison.tool_forms import ToolForms
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.reading import text_of
+from codex_compat_upstream.reading import objects_in, text_of
 from codex_compat_upstream.responses.items import unpaired_in
 
 # These are compared as the effort in force, the tools on offer and the purpose of the request.
@@ -96,7 +96,7 @@ def _unframe_kept_questions(sent: list[Json], arrived: list[Json]) -> Iterator[C
 
 
 def _kinds(message: Json) -> list[object]:
-    return [part.get("type") for part in objects(message.get("content"))]
+    return [part.get("type") for part in objects_in(message.get("content"))]
 
 
 def _continue_alike(pair: Pair, exchange: Exchange) -> bool:
@@ -113,7 +113,7 @@ def _unwrapped(value: Json, exchange: Exchange, issued: Issued) -> Json:
         plain["encrypted_content"] = issued.original(seal)
     for key in ("content", "output"):
         if isinstance(value.get(key), list):
-            parts = objects(value[key])
+            parts = objects_in(value[key])
             plain[key] = [
                 part for part in parts if not issued.is_foreign(part.get("encrypted_content"), exchange)
             ]
@@ -143,7 +143,7 @@ def _partners_only(sent: list[Json], arrived: list[Json]) -> list[Json]:
 def _agent_messages_as_ordinary(sent: list[Json], arrived: list[Json]) -> Iterator[Crossing]:
     """Another agent's message may arrive as an ordinary one, if all of its content does."""
     parts = [
-        part for item in sent if item["type"] == "agent_message" for part in objects(item.get("content"))
+        part for item in sent if item["type"] == "agent_message" for part in objects_in(item.get("content"))
     ]
     said = "\n".join(_all_text(item.get("content")) for item in arrived if "role" in item) if parts else ""
     for part in parts:
@@ -155,7 +155,7 @@ def _agent_messages_as_ordinary(sent: list[Json], arrived: list[Json]) -> Iterat
 
 def _all_text(content: Any) -> str:
     return "\n".join(
-        [text_of(content), *(str(part.get("encrypted_content", "")) for part in objects(content))]
+        [text_of(content), *(str(part.get("encrypted_content", "")) for part in objects_in(content))]
     )
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.pairs import Pair
 from codex_compat.recording.calls import Call
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat.surface.table import KnownError, known_errors
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in
 
 STOPS, RETRIES = "an error to stop on", "an error to retry"
 # A gateway answers for its own key and balance in its own way, and a login's 401 has its own contract.

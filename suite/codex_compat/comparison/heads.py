@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl, urlsplit
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.issued import TURN_STATE, Issued
 from codex_compat.comparison.pairs import Pair
-from codex_compat.recording.events import object_in
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in
 
 _LITE = "x-openai-internal-codex-responses-lite"
 _HEADER_IN_FRAME = "ws_request_header_"

@@ -92,11 +92,11 @@ class Hops:
                 ]
                 answer = answers.crossings if pair.answered else errors.crossings
                 legs.append((back, list(answer(pair, pair.attempts[-1]))))
-                if pair.call.asks_for_turn and pair.answered and pair.thread and not pair.anchor_lost:
-                    if before := last_turns.get(pair.thread):
+                if pair.call.asks_for_turn and pair.answered and pair.call.thread and not pair.anchor_lost:
+                    if before := last_turns.get(pair.call.thread):
                         compacted = any(before.call.at <= at <= pair.attempts[-1].at for at in compactions)
                         legs.append((there, list(continuity.crossings(before, pair, compacted=compacted))))
-                    last_turns[pair.thread] = pair
+                    last_turns[pair.call.thread] = pair
             issued.learn(pair)
         return legs
 

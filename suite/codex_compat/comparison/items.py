@@ -13,10 +13,6 @@ from codex_compat.recording.sse import Json
 _TEXT_PARTS = ("input_text", "output_text")
 
 
-def objects(value: Any) -> list[Json]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
 def as_input(item: Json) -> Json:
     """As a provider reads it: a string is one text part, and an item without a type is a message."""
     plain = _plain({"type": "message", **item})

@@ -7,14 +7,13 @@ from itertools import takewhile
 from urllib.parse import urlsplit
 
 from codex_compat.comparison.alignment import gist
-from codex_compat.comparison.items import as_input, objects
+from codex_compat.comparison.items import as_input
 from codex_compat.comparison.text import words
 from codex_compat.recording.calls import Call
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.conversation import markers_in
 from codex_compat_upstream.journal import Exchange
-from codex_compat_upstream.reading import text_of
+from codex_compat_upstream.reading import objects_in, text_of
 
 INSTRUCTING_ROLES = ("developer", "system")
 
@@ -33,7 +32,7 @@ class Pair:
     @cached_property
     def given(self) -> list[Json]:
         given = self.call.body.get("input")
-        return [{"role": "user", "content": given}] if isinstance(given, str) else objects(given)
+        return [{"role": "user", "content": given}] if isinstance(given, str) else objects_in(given)
 
     @cached_property
     def items(self) -> list[Json]:
@@ -47,7 +46,7 @@ class Pair:
 
     @property
     def output(self) -> list[Json]:
-        return self.call.items if self.call.events else objects(self.call.json.get("output"))
+        return self.call.items if self.call.events else objects_in(self.call.json.get("output"))
 
     @property
     def answered(self) -> bool:
@@ -62,11 +61,6 @@ class Pair:
     @property
     def anchor_lost(self) -> bool:
         return bool(self.call.body.get("previous_response_id")) and self.earlier is None
-
-    @property
-    def thread(self) -> str:
-        named = object_in(self.call.body, "client_metadata").get("thread_id")
-        return str(named or self.call.headers.get("thread-id", ""))
 
     @cached_property
     def markers(self) -> frozenset[str]:
@@ -132,7 +126,7 @@ def _likeness(exchange: Exchange, pair: Pair) -> tuple[bool, int, bool, float]:
     bridged = exchange.protocol != "responses"
     seen = exchange.context.summary().split() if bridged else spoken_markers(exchange.items)
     apart = len(pair.markers.symmetric_difference(seen))
-    return _ends_alike(exchange, pair), -apart, pair.thread == exchange.thread, pair.call.at
+    return _ends_alike(exchange, pair), -apart, pair.call.thread == exchange.thread, pair.call.at
 
 
 def _ends_alike(exchange: Exchange, pair: Pair) -> bool:

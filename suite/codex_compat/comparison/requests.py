@@ -7,12 +7,11 @@ from codex_compat.comparison import conversation
 from codex_compat.comparison.alignment import canonical
 from codex_compat.comparison.crossing import Crossing, label
 from codex_compat.comparison.issued import Issued
-from codex_compat.comparison.items import objects
 from codex_compat.comparison.pairs import INSTRUCTING_ROLES, Pair
 from codex_compat.comparison.tool_forms import ToolForms, named_tools
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in, objects_in
 
 _COMPARED_BY_MEANING = ("model", "input", "instructions", "tools", "include", "client_metadata")
 # Less than this can be a phrase that a gateway's own instructions share.
@@ -52,7 +51,7 @@ def instructions_of(body: Json, items: Sequence[Json]) -> list[str]:
         if item.get("role") in INSTRUCTING_ROLES:
             content = item.get("content")
             texts += (
-                [content] if isinstance(content, str) else [part.get("text") for part in objects(content)]
+                [content] if isinstance(content, str) else [part.get("text") for part in objects_in(content)]
             )
     return [text.strip() for text in texts if isinstance(text, str) and text.strip()]
 

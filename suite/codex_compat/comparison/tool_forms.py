@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 
 import orjson
 
-from codex_compat.comparison.items import objects
-from codex_compat.recording.events import json_object, object_in
+from codex_compat.recording.events import json_object
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in, objects_in
 
 _CALLS = ("function_call", "custom_tool_call", "tool_search_call")
 _DEFAULT_NAMESPACE = "functions"
@@ -19,12 +19,12 @@ _DEFAULT_NAMESPACE = "functions"
 def named_tools(holders: Iterable[Json]) -> Iterator[tuple[str, Json]]:
     """As "namespace/name", wherever they are declared. "namespace/" holds a namespace's description."""
     for holder in holders:
-        for tool in objects(holder.get("tools")):
+        for tool in objects_in(holder.get("tools")):
             if tool.get("type") != "namespace":
                 yield _name(tool), tool
                 continue
             prefix = _prefix(tool.get("name"))
-            yield from ((prefix + _name(inner), inner) for inner in objects(tool.get("tools")))
+            yield from ((prefix + _name(inner), inner) for inner in objects_in(tool.get("tools")))
             if prefix:
                 yield prefix, {"type": "namespace", "description": tool.get("description")}
 

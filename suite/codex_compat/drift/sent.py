@@ -7,9 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.tool_forms import named_tools
-from codex_compat.recording.events import json_object, object_in
+from codex_compat.recording.events import json_object
 from codex_compat.surface.table import is_listed
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in
 from codex_compat_upstream.replies import Json
 
 Kind = Literal["routes", "frames", "headers", "fields", "items", "tools", "catalog keys", "needs"]

@@ -4,10 +4,11 @@ import contextlib
 
 import orjson
 
-from codex_compat.recording.events import ENDINGS, object_in
+from codex_compat.recording.events import ENDINGS
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Chain, Exchange
 from codex_compat_upstream.provider import Provider
+from codex_compat_upstream.reading import object_in
 from codex_compat_upstream.replies import Rejection
 from codex_compat_upstream.responses.items import COMPACTIONS
 

@@ -18,12 +18,12 @@ from codex_compat.live.accounts import ACCOUNT_HEADER, Account
 from codex_compat.live.forwarded import note_event, note_failure, note_request
 from codex_compat.live.proxies import proxy_for, session_options
 from codex_compat.recording.compression import decoded
-from codex_compat.recording.events import json_object, object_in
+from codex_compat.recording.events import json_object
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat_upstream.ids import ID_SIGNATURE
 from codex_compat_upstream.journal import Exchange, Transport
 from codex_compat_upstream.provider import Provider
-from codex_compat_upstream.reading import objects_in
+from codex_compat_upstream.reading import object_in, objects_in
 from codex_compat_upstream.replies import Rejection
 from codex_compat_upstream.responses.items import CALLS
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES

@@ -12,10 +12,11 @@ from wsproto.events import TextMessage
 from wsproto.extensions import Extension, PerMessageDeflate
 
 from codex_compat.recording.compression import decoded
-from codex_compat.recording.events import Answered, json_object, object_in
+from codex_compat.recording.events import Answered, json_object
 from codex_compat.recording.recorder import MAX_ANSWER_BYTES, MAX_RECORDED_BYTES, Recording, Stream
 from codex_compat.recording.sse import Json, SseReader, parse_event
 from codex_compat.results.model import Transport
+from codex_compat_upstream.reading import object_in
 
 _MAX_HEAD_BYTES = 2**20
 _FRAME_STEP = 2**14
@@ -41,6 +42,11 @@ class Call(Answered):
     frames: list[Json] = field(default_factory=list)
     # For the last call on a connection: when the first side hung up, and which.
     closed: tuple[float, str] | None = None
+
+    @property
+    def thread(self) -> str:
+        named = object_in(self.body, "client_metadata").get("thread_id")
+        return str(named or self.headers.get("thread-id", ""))
 
     @property
     def asks_model(self) -> bool:

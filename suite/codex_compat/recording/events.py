@@ -1,11 +1,11 @@
 """What came back for one Responses request, read as Codex reads it."""
 
 import contextlib
-from typing import Any
 
 import orjson
 
 from codex_compat.recording.sse import Json
+from codex_compat_upstream.reading import object_in
 
 ENDINGS = ("response.completed", "response.failed", "response.incomplete")
 
@@ -51,13 +51,6 @@ class Answered:
         cause = str(self.error.get("message") or self.text)
         cause = cause if len(cause) <= 400 else f"{cause[:400]}… ({len(cause)} characters in all)"
         return ", ".join(filter(None, (f"status {self.status}" if self.status else "no answer", last, cause)))
-
-
-def object_in(value: Any, *keys: str) -> Json:
-    """The object under these keys, or an empty one: a subject may put anything anywhere."""
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value if isinstance(value, dict) else {}
 
 
 def json_object(raw: bytes | str) -> Json:

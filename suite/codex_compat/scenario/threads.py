@@ -4,24 +4,19 @@ from collections.abc import Collection, Sequence
 
 from codex_compat.comparison.pairs import is_asked
 from codex_compat.recording.calls import Call
-from codex_compat.recording.events import object_in
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.reading import objects_in
 from codex_compat_upstream.responses.items import read_context
 
 
-def thread_of(call: Call) -> str:
-    return str(object_in(call.body, "client_metadata").get("thread_id") or call.headers.get("thread-id", ""))
-
-
 def identify(exchange: Exchange, calls: Sequence[Call]) -> None:
     """It is the thread of the waiting call whose last words it ends with, or else of the only one that waits."""
-    if exchange.thread and any(thread_of(call) == exchange.thread for call in calls):
+    if exchange.thread and any(call.thread == exchange.thread for call in calls):
         return
     waiting = [call for call in reversed(calls) if call.asks_model and _waits_at(call, exchange.at)]
     alike = [call for call in waiting if _ends_like(exchange, call)]
     if call := next(iter(alike), waiting[0] if len(waiting) == 1 else None):
-        exchange.thread = thread_of(call)
+        exchange.thread = call.thread
         kind = call.headers.get("x-openai-subagent", "")
         exchange.child = "sub-agent" if kind == "collab_spawn" else kind
 
@@ -51,7 +46,7 @@ def of_threads(
         if each.transport == "websocket" and each.thread in threads
     }
     return (
-        [call for call in calls if thread_of(call) in threads],
+        [call for call in calls if call.thread in threads],
         [
             each
             for each in exchanges

@@ -1,4 +1,4 @@
-"""What the real service refuses. Real Codex satisfies every default rule; docs/upstream.md has their sources."""
+"""What the real service refuses. Real Codex satisfies every default rule; docs/provider-rules.md has their sources."""
 
 from collections.abc import Iterable
 

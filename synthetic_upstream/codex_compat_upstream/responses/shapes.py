@@ -1,7 +1,7 @@
 """Fields, items and tools that the real service does not know in that form.
 
 Nothing here raises: a newer Codex may know more than we do, so the provider decides what to refuse.
-Each rule's source is in docs/upstream.md.
+Each rule's source is in docs/provider-rules.md.
 """
 
 import re

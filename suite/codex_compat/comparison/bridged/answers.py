@@ -8,13 +8,12 @@ from codex_compat.comparison.bridged.conversation import CALL_TYPES, carries, in
 from codex_compat.comparison.bridged.seen import decoded
 from codex_compat.comparison.bridged.tools import Toolset
 from codex_compat.comparison.crossing import Crossing
-from codex_compat.comparison.items import objects
 from codex_compat.comparison.pairs import Pair
 from codex_compat.comparison.text import Joined
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.conversation import ContextItem
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in, objects_in
 from codex_compat_upstream.replies import OUTPUT_TOKENS
 
 _CALL_OF_KIND = dict(zip(("function", "custom", "search"), CALL_TYPES, strict=True))
@@ -37,7 +36,7 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
 
 def _was_finished(exchange: Exchange) -> bool:
     def stops(event: Json) -> object:
-        finishes = any(choice.get("finish_reason") for choice in objects(event.get("choices")))
+        finishes = any(choice.get("finish_reason") for choice in objects_in(event.get("choices")))
         return finishes or object_in(event, "delta").get("stop_reason")
 
     return any(map(stops, exchange.events)) if exchange.streamed else exchange.status == 200
@@ -57,7 +56,10 @@ def _text(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     begun = [each for each in pair.attempts[:-1] if each.script.ending == "incomplete"]
     said = [entry.text for entry in exchange.said.of_kind("assistant") if entry.text]
     parts = (
-        part for item in pair.output if item.get("type") == "message" for part in objects(item.get("content"))
+        part
+        for item in pair.output
+        if item.get("type") == "message"
+        for part in objects_in(item.get("content"))
     )
     got = [part["text"] for part in parts if isinstance(part.get("text"), str) and part["text"].strip()]
     sent, arrived = (Joined.of(side) if side[1:] else "".join(side) for side in (said, got))

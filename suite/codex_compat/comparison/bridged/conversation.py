@@ -14,9 +14,9 @@ import orjson
 from codex_compat.comparison.bridged.seen import Position, Seen, decoded, holds, within
 from codex_compat.comparison.bridged.tools import Toolset
 from codex_compat.comparison.crossing import Crossing
-from codex_compat.comparison.items import objects
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.conversation import Context, Kind, markers_in
+from codex_compat_upstream.reading import objects_in
 from codex_compat_upstream.responses.items import RESULTS
 
 CALL_TYPES = ("function_call", "custom_tool_call", "tool_search_call")
@@ -26,7 +26,7 @@ SPOKEN: tuple[Kind, ...] = ("user", "assistant", "tool result")
 def texts_of(item: Json) -> list[str]:
     """Space at the ends of a part may go."""
     content = item.get("content", item.get("output"))
-    parts = [content] if isinstance(content, str) else [part.get("text") for part in objects(content)]
+    parts = [content] if isinstance(content, str) else [part.get("text") for part in objects_in(content)]
     return [part.strip() for part in parts if isinstance(part, str) and part.strip()]
 
 
@@ -147,7 +147,7 @@ class Conversation:
             return
         partner = self._entries[self._partners[call_id]].call_id if call_id in self._partners else None
         result = self._results.get(partner) if partner is not None else None
-        has_image = any("image_url" in part for part in objects(item.get("output")))
+        has_image = any("image_url" in part for part in objects_in(item.get("output")))
         for text in texts_of(item):
             crossing = Crossing(f"input[{item['type']}]", text, text)
             elsewhere = (result is None and self._may_be_told(call_id)) or has_image

@@ -7,10 +7,9 @@ from dataclasses import replace
 
 from codex_compat.comparison.bridged.seen import within
 from codex_compat.comparison.crossing import Crossing
-from codex_compat.comparison.items import objects
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import object_in, objects_in
 
 AS_NOTE = "input[image as a note]"
 
@@ -25,7 +24,7 @@ def crossings(items: list[Json], exchange: Exchange, notes: Callable[[], str]) -
         Crossing(f"input[{_label(item)}].{key}[input_image]", part["image_url"], None)
         for item in items
         for key in ("content", "output")
-        for part in objects(item.get(key))
+        for part in objects_in(item.get(key))
         if isinstance(part.get("image_url"), str)
     ]
     if not sent:

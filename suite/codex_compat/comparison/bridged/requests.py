@@ -9,15 +9,14 @@ from codex_compat.comparison.bridged.tools import Toolset
 from codex_compat.comparison.conversation import restored_history
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.issued import Issued, is_compaction
-from codex_compat.comparison.items import objects
 from codex_compat.comparison.pairs import INSTRUCTING_ROLES, Pair
 from codex_compat.comparison.requests import SHORTEST_REPEAT, effort_in_force, instructions_of
 from codex_compat.comparison.text import words
-from codex_compat.recording.events import object_in
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.protocol import Protocol
 from codex_compat_upstream.provider import PROTOCOLS
+from codex_compat_upstream.reading import object_in, objects_in
 
 # A lower effort may fairly become no thinking at all.
 _HIGH_EFFORTS = ("high", "xhigh", "max")
@@ -86,7 +85,7 @@ def _agent_messages(items: list[Json], exchange: Exchange, issued: Issued) -> It
     """Where no provider has sealed a sub-agent's task, Codex puts its plain text in the place of the seal."""
     for item in (item for item in items if item.get("type") == "agent_message"):
         seen = Seen(exchange.context.entries, "instructions", *SPOKEN).text
-        for part in objects(item.get("content")):
+        for part in objects_in(item.get("content")):
             text = str(part.get("text") or part.get("encrypted_content") or "").strip()
             if text and not issued.is_foreign(text, exchange):
                 place = f"input[agent_message].content[{'text' if 'text' in part else part.get('type')}]"

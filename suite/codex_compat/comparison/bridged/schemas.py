@@ -7,7 +7,7 @@ from typing import Any
 from codex_compat.comparison.alignment import canonical
 from codex_compat.comparison.crossing import Crossing
 from codex_compat.comparison.values import ABSENT
-from codex_compat.recording.events import object_in
+from codex_compat_upstream.reading import object_in
 
 # A schema may refer to itself, and a bridge must then stop inlining somewhere.
 _MAX_DEPTH = 4

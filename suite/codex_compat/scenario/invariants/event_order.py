@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from codex_compat.recording.calls import Call
-from codex_compat.recording.events import ENDINGS, object_in
+from codex_compat.recording.events import ENDINGS
 from codex_compat.results.failures import Failure, failure
 from codex_compat.scenario.traffic import Traffic
+from codex_compat_upstream.reading import object_in
 
 _ITEM_OF_DELTA = {
     "response.output_text.delta": "message",
