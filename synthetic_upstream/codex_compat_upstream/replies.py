@@ -34,6 +34,7 @@ Form = Literal[
     "status-code",
     "detail",
     "error-first",
+    "events-first",
 ]
 
 _POINT_OF_EVENT: dict[str, Point] = {

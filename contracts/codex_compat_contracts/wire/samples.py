@@ -48,6 +48,7 @@ OTHER_FIELD_VALUES: list[Json] = [
         ("max", "auto", "medium", None, False),
         ("high", "detailed", "high", "priority", True),
         ("low", None, "low", "flex", False),
+        ("xhigh", "auto", "low", "ultrafast", True),
     )
 ]
 
@@ -191,6 +192,7 @@ def model_items(seal: str) -> list[Json]:
             "call_id": "call_1",
             "name": "read_file",
             "arguments": arguments,
+            "encrypted_function_args": [],
         },
         {
             "type": "function_call",
@@ -278,6 +280,47 @@ def client_items(seal: str) -> list[Json]:
         {"type": "configuration_update", "reasoning": {"effort": "high"}},
         {"type": "additional_tools", "role": "developer", "tools": [_function("later_tool")]},
         {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "RULES-2"}]},
+    ]
+
+
+# What gateways strip from the text of other models, or cannot count the tokens of.
+MARKUP = (
+    'ANSWER-1 Parse <think>this</think>, <tool_call>{"name":"ls"}</tool_call> and <|endoftext|>.\n\n\n\nDone.'
+)
+# What gateways shorten to save tokens, or take for JSON of their own.
+TOOL_OUTPUTS = (
+    "warning: unused variable\n" * 300,
+    "diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1,0 +1,300 @@\n"
+    + "".join(f"+line_{number} = {number}  # why\n" for number in range(300)),
+    '[\n  {"type": "input_text", "text": "a file of the user", "id": 1.0}\n]\n',
+    "null",
+    MARKUP,
+)
+
+
+def searched_answer(seal: str) -> list[Json]:
+    url = "https://example.invalid/a?b=1&c=2"
+    cited = {"type": "url_citation", "url": url, "title": "汉字", "start_index": 0, "end_index": 8}
+
+    def said(number: int, phase: str, *texts: str) -> Json:
+        parts = [{"type": "output_text", "text": text, "annotations": [cited]} for text in texts]
+        return {
+            "type": "message",
+            "id": f"msg_{number}",
+            "role": "assistant",
+            "phase": phase,
+            "content": parts,
+        }
+
+    search = {"type": "search", "queries": ["a", "b"]}
+    thought = [{"type": "reasoning_text", "text": "The first result will do."}]
+    return [
+        said(1, "commentary", "Let me look."),
+        {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": search},
+        {"type": "web_search_call", "id": "ws_2", "status": "failed"},
+        {"type": "reasoning", "id": "rs_1", "summary": [], "content": thought, "encrypted_content": seal},
+        said(2, "commentary", "Let me look."),
+        said(3, "final_answer", MARKUP, " A second part."),
     ]
 
 

@@ -216,6 +216,12 @@ async def test_server_error_is_retryable(codex: Codex, gateway: Gateway) -> None
     await assert_recovers(codex, gateway, refuse(500, "server_error", type="server_error"))
 
 
+@contract("WIRE.passing-404-is-retryable", protocol="responses", rules=["errors"])
+async def test_passing_404_is_retryable(codex: Codex, gateway: Gateway) -> None:
+    """After one 404 that names no cause the turn still succeeds. Resting the only key for it stops all work."""
+    await assert_recovers(codex, gateway, refuse(404, message="Not Found").in_form("detail"))
+
+
 @contract("WIRE.outage-is-retryable", transports=["http"], rules=["errors"])
 async def test_outage_is_retryable(scripted: Scripted, gateway: Gateway) -> None:
     """A 502, 503 or 504 never arrives as a 400, the one status on which Codex gives up at once."""

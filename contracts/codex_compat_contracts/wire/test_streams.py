@@ -32,6 +32,10 @@ LEGAL_RESPONSES_STREAMS = {
     "an empty output in response.completed": say("ANSWER-1").with_response(output=[]),
     "an event of an unknown type": say("ANSWER-1").with_events({"type": "keepalive"}),
     "no Content-Type": say("ANSWER-1").framed(Framing(labelled=False)),
+    "an event before response.created": (
+        say("ANSWER-1").with_events(samples.RATE_LIMIT_EVENT).in_form("events-first")
+    ),
+    "a time with a fraction": say("ANSWER-1").with_response(created_at=1785990796.0),
     # Last, since a gateway may rest the account afterwards.
     "a notice that the plan is used up": say("ANSWER-1").with_events(samples.PLAN_USED_UP_EVENT).always(),
 }

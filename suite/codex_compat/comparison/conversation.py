@@ -75,11 +75,19 @@ def _rewritten(pair: Pair, sent: list[Json], arrived: list[Json], issued: Issued
         if any(item["type"] == "agent_message" for item in sent):
             sent = [item for item in sent if item["type"] != "agent_message"]
             arrived = _partners_only(sent, arrived)
+    if any(map(_answers_no_call, sent)) and not any(map(_answers_no_call, arrived)):
+        # Some providers refuse it, so it may come in any form. `WIRE.result-without-call` looks for its words.
+        sent = [item for item in sent if not _answers_no_call(item)]
+        arrived = _partners_only(sent, arrived)
     if unpaired_in(pair.items):
         # A gateway may mend what the provider would refuse.
         sent, arrived = ([item for item in side if not item.get("call_id")] for side in (sent, arrived))
     yield from _added_questions(sent, arrived, issued.markers_of(pair.items))
     yield Crossing("input", sent, arrived)
+
+
+def _answers_no_call(item: Json) -> bool:
+    return item["type"] == "function_call_output" and not item.get("call_id")
 
 
 def _unframe_kept_questions(sent: list[Json], arrived: list[Json]) -> Iterator[Crossing]:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import chain, groupby, zip_longest
 
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.protocol import pieces
@@ -51,6 +52,8 @@ _STREAMED_ARGUMENTS = {
     "function_call": ("arguments", "response.function_call_arguments"),
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
 }
+# What a hosted call lacks until it is done, and the event that tells of the work.
+_HOSTED_WORK = {"web_search_call": ("action", "searching"), "image_generation_call": ("result", "generating")}
 
 
 def usage(reply: Reply) -> Json:
@@ -87,10 +90,17 @@ def whole_stream(exchange: Exchange, reply: Reply, response: Json) -> list[Json]
     events = [
         {"type": "response.created", "response": response},
         {"type": "response.in_progress", "response": response},
-        *map(dict, reply.events),
     ]
-    for index, item in enumerate(exchange.output):
-        events += _item_events(item, index)
+    place = 0 if "events-first" in reply.forms else len(events)
+    events[place:place] = map(dict, reply.events)
+    streams = (_item_events(item, index) for index, item in enumerate(exchange.output))
+    for calls, run in groupby(streams, lambda stream: stream[0]["item"]["type"] in _STREAMED_ARGUMENTS):
+        if calls and "whole-calls" in reply.forms:
+            events += (event for stream in run for event in (stream[0], stream[-1]))
+        elif calls and "interleaved" in reply.forms:
+            events += filter(None, chain.from_iterable(zip_longest(*run)))
+        else:
+            events += chain.from_iterable(run)
     return events
 
 
@@ -133,6 +143,14 @@ def _item_events(item: Json, index: int) -> list[Json]:
         for number, part in enumerate(item["summary"]):
             where = {**place, "summary_index": number}
             inner += _part_events("reasoning_summary_part", "reasoning_summary_text", part, where, where)
+        for number, part in enumerate(item.get("content") or ()):
+            opened["content"] = []
+            delta = {"type": "response.reasoning_text.delta", **place, "content_index": number}
+            inner += ({**delta, "delta": piece} for piece in pieces(part["text"]))
+    elif kind in _HOSTED_WORK:
+        outcome, step = _HOSTED_WORK[kind]
+        opened.pop(outcome, None)
+        inner += ({"type": f"response.{kind}.{name}", **place} for name in ("in_progress", step, "completed"))
     elif kind in _STREAMED_ARGUMENTS:
         name, family = _STREAMED_ARGUMENTS[kind]
         opened[name] = ""

@@ -39,7 +39,7 @@ class Responses(Protocol):
         ("POST", "/images/edits"): "image",
     }
     opening_events = 2
-    forms = ("status-code", "detail", "error-first")
+    forms = ("status-code", "detail", "error-first", "events-first", "interleaved", "whole-calls")
 
     @property
     def base_path(self) -> str:
