@@ -12,6 +12,7 @@ from codex_compat.api import (
     compress_like_codex,
     contract,
     emit,
+    expect,
     run_tool,
     say,
 )
@@ -141,7 +142,15 @@ async def test_images_and_tools_return(
     await thread.turn("ASK-1", images=[PIXEL])
     await thread.compact()
 
-    assert await continue_on_relay(scenario, thread) == snapshot
+    context = await continue_on_relay(scenario, thread)
+
+    if scenario.relay.bridged:
+        # A result's image may follow it in a message.
+        assert_history(context, ("ASK-1", "TOOL-1", "TOOL-2", "ANSWER-1", "ASK-2"))
+        images = sum(entry.images for entry in context.entries)
+        expect(images == 2, "history-lost", f"Of 2 images, {images} came back.", place="images")
+    else:
+        assert context == snapshot
 
 
 @contract("TR05.mid-turn-compaction", needs=["restore"], transports=["http"], rules=["R6"])

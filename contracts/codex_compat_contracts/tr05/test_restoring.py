@@ -68,7 +68,18 @@ async def test_gateway_compaction(
     await gateway.switch_to(relay)
     await exchange(scenario, thread, 2)
 
-    assert conversation(relay.last_context) == snapshot
+    if relay.bridged:
+        # Late instructions may come in the user's name there.
+        said = tuple(marker for marker in relay.last_context.markers if not marker.startswith("RULES"))
+        expect(
+            said == RESTORED,
+            "history-wrong",
+            f"The model saw {said}.",
+            sent=" ".join(RESTORED),
+            arrived=" ".join(said),
+        )
+    else:
+        assert conversation(relay.last_context) == snapshot
     assert_only_newest_rules(relay)
 
 
