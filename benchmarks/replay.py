@@ -1,17 +1,19 @@
 """`replay` and `drift`, each beside the same work at a tenth of the size.
 
-The figures are the CPU time of the whole command with its children, the gateway and Codex among them, and the
-peak memory of the largest process. The rollouts are made up: turns with reasoning and a 64 KB tool result, and a
-compaction after every twentieth. `drift` compares the bundled Codex with itself, over copies of its first story.
+For `replay` the figures are the CPU time and the peak memory of the suite's own process, without the gateway. The
+rollouts are made up: turns with reasoning and a 64 KB tool result, and a compaction after every twentieth. `drift`
+mostly waits for Codex, so its figure is wall time. It compares the bundled Codex with itself, over copies of its
+first story.
 """
 
 import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import Row
+from benchmarks.measure import Row, medians, timed
 from tests.replay.made_up import long_rollout, saved
 
 TURNS = (1000, 100)
@@ -44,5 +46,5 @@ def rows():
         sizes = "{:.0f} MB, beside {:.0f} MB".format(*(file.stat().st_size / 2**20 for file in files))
         yield Row(f"`replay` of {sizes}", large[0], small[0], "s", 12)
         yield Row("The same, peak memory", large[1], small[1], "MB", 12)
-        large, small = (cost(folder, "-c", DRIFT, count) for count in STORIES)
-        yield Row("`drift` over ten stories, beside one", large[0], small[0], "s", 12)
+        large, small = medians(1, *(timed(partial(cost, folder, "-c", DRIFT, count)) for count in STORIES))
+        yield Row("`drift` over ten stories, beside one", large, small, "s", 12)
