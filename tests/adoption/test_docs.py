@@ -36,7 +36,8 @@ PAGES = [
 ]
 
 WITHOUT_LINUX = """
-import os, signal, socket, sys
+# psutil runs everywhere, but is installed with the native part of one system only.
+import os, psutil, signal, socket, sys
 for module in ("codex_cli_bin", "fcntl", "grp", "pwd", "resource", "termios"):
     sys.modules[module] = None
 del os.fork, os.getuid, os.killpg, os.sched_getaffinity, signal.SIGHUP, signal.SIGKILL, socket.AF_UNIX
