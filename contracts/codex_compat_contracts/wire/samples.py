@@ -123,6 +123,16 @@ ALL_TOOLS: list[Json] = [*TOOLS, {"type": "local_shell"}, {"type": "image_genera
 # Codex sorts a tool's schema, and keeps only its plainer keywords.
 AWKWARD_TOOLS: list[Json] = [
     _function("no_parameters", parameters={"type": "object", "properties": {}, "required": []}),
+    # Two MCP servers may each have a tool of one name.
+    *(
+        {
+            "type": "namespace",
+            "name": name,
+            "description": "A server.",
+            "tools": [_function("search", description=name)],
+        }
+        for name in ("mcp__mail", "mcp__wiki")
+    ),
     _function("strict_tool", strict=True, description=AWKWARD_TEXT),
     _function(
         f"mcp__a-long-server-name__{'x' * 39}",

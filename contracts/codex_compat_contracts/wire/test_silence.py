@@ -6,26 +6,34 @@ from codex_compat.api import (
     Gate,
     Gateway,
     Provider,
+    RunningTurn,
     Scenario,
     Silence,
+    compaction,
     contract,
     expect,
     premise,
+    recall,
     say,
 )
 from codex_compat_contracts.stories import UNFINISHED, assert_answered, assert_markers, sockets_of
 
+COMPACTS_AT = 50_000
 
-async def quiet_thread(scenario: Scenario) -> CodexThread:
+
+async def quiet_thread(scenario: Scenario, **config: object) -> CodexThread:
     # Not every provider pings, and a ping would break the silence.
     scenario.official.settings.ping_seconds = None
-    return await scenario.codex.start_thread(via=scenario.gateway)
+    return await scenario.codex.start_thread(via=scenario.gateway, config=config)
 
 
 async def think_in_silence(scenario: Scenario, gate: Gate, place: str) -> None:
     thread = await quiet_thread(scenario)
     scenario.official.will(say(UNFINISHED).in_thread(thread.id).held(gate))
-    running = thread.begin("ASK-1")
+    await outlast_silence(scenario, thread.begin("ASK-1"), gate, place)
+
+
+async def outlast_silence(scenario: Scenario, running: RunningTurn, gate: Gate, place: str) -> None:
     with premise():
         await running.reaches(gate.reached, "The request did not reach the provider")
 
@@ -66,6 +74,32 @@ async def test_silence_before_first_byte(codex: Codex, silence: Silence, scenari
 async def test_silence_in_mid_stream(codex: Codex, silence: Silence, scenario: Scenario) -> None:
     """A turn outlasts a model that stops for a long think in the middle of its answer."""
     await think_in_silence(scenario, Gate(count=3), "in mid-stream")
+
+
+@contract("WIRE.silence-within-event", protocol="responses", transports=["http"], rules=["silence"])
+async def test_silence_within_event(codex: Codex, silence: Silence, scenario: Scenario) -> None:
+    """A turn outlasts a stream that stalls in the middle of an event. A heartbeat must not be written into it."""
+    await think_in_silence(scenario, Gate(count=3, inside="output_index"), "within an event")
+
+    scenario.assert_intact("events[response.output_text.delta]")
+
+
+@contract("WIRE.silence-in-compaction", protocol="responses", rules=["silence"])
+async def test_silence_in_compaction(
+    codex: Codex, silence: Silence, official: Provider, scenario: Scenario
+) -> None:
+    """A compaction may take as long as a turn. Where it times out, a full thread can never go on."""
+    thread = await quiet_thread(scenario, model_auto_compact_token_limit=COMPACTS_AT)
+    official.will(
+        *(each.in_thread(thread.id) for each in (say("ANSWER-1").using(2 * COMPACTS_AT), say(UNFINISHED)))
+    )
+    with premise():
+        await thread.turn("ASK-1")
+    gate = Gate(after=None)
+    official.will_compact(compaction().in_thread(thread.id).held(gate))
+    official.will_summarise(recall().in_thread(thread.id).held(gate))
+
+    await outlast_silence(scenario, thread.begin("ASK-2"), gate, "in a compaction")
 
 
 @contract("WIRE.silence-on-idle-socket", transports=["websocket"], rules=["silence"])

@@ -1,4 +1,5 @@
 import asyncio
+from collections.abc import Sequence
 
 from codex_compat.api import (
     Client,
@@ -8,6 +9,7 @@ from codex_compat.api import (
     Provider,
     Scripted,
     Snapshot,
+    Thread,
     contract,
     expect,
     premise,
@@ -136,10 +138,30 @@ async def test_repeated_question(scripted: Scripted, gateway: Gateway, official:
 @contract("WIRE.concurrent-threads-never-cross", rules=["turns"])
 async def test_concurrent_threads(client: Client, gateway: Gateway, official: Provider) -> None:
     """Threads that stream at once each get their own answers and history, as Codex's subagents need."""
+    threads = await asyncio.gather(*(client.start_thread(via=gateway) for _ in range(THREADS)))
+    await assert_never_cross(threads, official)
+
+
+@contract("WIRE.threads-of-one-session", rules=["turns"])
+async def test_threads_of_one_session(scripted: Scripted, gateway: Gateway, official: Provider) -> None:
+    """A thread and its sub-agents stream at once, though they share a `session-id` and a `prompt_cache_key`.
+
+    A gateway that knows a conversation by either lets each of them cut off or overwrite the others.
+    """
+    parent, *children = [await scripted.start_thread(via=gateway) for _ in range(THREADS)]
+    for child in children:
+        lineage = {"x-codex-parent-thread-id": parent.id, "x-openai-subagent": "collab_spawn"}
+        ids = {"thread_id": child.id, "session_id": parent.id}
+        child.headers = {"session-id": parent.id, **lineage}
+        child.fields = {"prompt_cache_key": parent.id, "client_metadata": ids | lineage}
+
+    await assert_never_cross([parent, *children], official)
+
+
+async def assert_never_cross(threads: Sequence[Thread], official: Provider) -> None:
     numbers = range(1, THREADS + 1)
     gates = [Gate() for _ in numbers]
     official.will(*(say(f"ANSWER-{n}", to=f"ASK-{n}").held(gates[n - 1]) for n in numbers))
-    threads = await asyncio.gather(*(client.start_thread(via=gateway) for _ in numbers))
 
     turns = [thread.begin(f"ASK-{n}") for n, thread in zip(numbers, threads, strict=True)]
     for turn, gate in zip(turns, gates, strict=True):

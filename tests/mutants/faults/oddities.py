@@ -6,7 +6,7 @@ from aiohttp import web
 
 from codex_compat_reference.gateway.errors import Refusal
 from tests.mutants.edges import around_client, around_provider, on_error, on_event, on_request
-from tests.mutants.model import memory, mutant
+from tests.mutants.model import SHORT_DEADLINE, memory, mutant
 
 ITEM_DONE = "response.output_item.done"
 
@@ -101,3 +101,12 @@ async def rests_the_provider_after_a_404(request, send):
     if reply.status == 404:
         memory["rested"] = True
     return reply
+
+
+@mutant(
+    on_request, {"WIRE.threads-of-one-session": "^(request-failed|hang|wrong-answer)"}, profile=SHORT_DEADLINE
+)
+def gives_a_session_to_its_first_thread(request):
+    thread = request.body.get("client_metadata", {}).get("thread_id")
+    if memory.setdefault(("session", request.body.get("prompt_cache_key")), thread) != thread:
+        raise Refusal("session_busy", "This session has another conversation.")
