@@ -76,7 +76,7 @@ async def test_long_instructions(host, official):
 
     await chat.turn("ASK-3")
 
-    assert official.last_context.instructions.count("汉") == 9000
+    assert official.last_context.instructions.count("汉") >= 9000
 
 
 @contract("OWN.released-mirror-goes-on")

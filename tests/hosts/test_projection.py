@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codex_compat_reference.host.projection import quote, whole_turns, with_context
+from codex_compat_reference.host.projection import bounded_history, quote, whole_turns, with_context
 from codex_compat_reference.host.records import Entry, size_of
 
 entries = st.lists(
@@ -40,3 +40,12 @@ def test_saved_text_cannot_end_the_quotation():
 
     assert prompt.count("</earlier>") == 1
     assert prompt.endswith("</earlier>\n\nThe current request:\nreal")
+
+
+@given(entries, st.integers(100, 3000))
+def test_a_bounded_history_keeps_the_start_of_every_summary_within_twice_the_room(history, limit):
+    bounded = bounded_history(history, limit)
+
+    summaries = [[entry.text for entry in each if "summary" in entry.kind] for each in (history, bounded)]
+    assert all(whole.startswith(kept) for whole, kept in zip(*summaries, strict=True))
+    assert size_of(bounded) <= 2 * limit

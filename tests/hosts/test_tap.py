@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from codex_compat.deadlines import Overdue
 from codex_compat.hosts.logbook import message_line
-from codex_compat.hosts.tap import Tap
+from codex_compat.hosts.tap import Fault, Tap, flow, stall
 
 
 class Tapped:
@@ -40,6 +40,19 @@ def test_withheld_messages_arrive_once_and_in_order_when_the_fault_is_lifted():
     wire.tap.lift_faults()
 
     assert [json.loads(raw)["params"]["n"] for raw in wire.host_got] == [1, 0, 2]
+
+
+def test_a_stalled_message_holds_up_what_follows_it_in_that_direction_only():
+    wire = Tapped()
+    wire.tap.inject(Fault(lambda sent: sent.params["n"] == 1, "held up", stall))
+    for number in range(3):
+        wire.says("codex", method="item/started", params={"n": number})
+    wire.says("host", method="initialized", params={"n": 3})
+    assert (len(wire.host_got), len(wire.codex_got)) == (1, 1)
+
+    flow(wire.link)
+
+    assert [json.loads(raw)["params"]["n"] for raw in wire.host_got] == [0, 1, 2]
 
 
 def test_a_refused_request_never_reaches_codex():

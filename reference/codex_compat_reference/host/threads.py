@@ -112,15 +112,18 @@ class Threads:
 
         Compaction drops the call that held the plan, and gives an incognito thread its first instructions back.
         """
-        plans = [entry.text for entry in self._mirror.history() if entry.kind == "plan"]
+        history = self._mirror.history()
+        plans = [entry.text for entry in history if entry.kind == "plan"]
         active = plans and not all(step.startswith("completed:") for step in plans[-1].splitlines())
         texts = {
             "instructions": config.instructions if self._mirror.conversation.reinstructed else "",
             "plan": plans[-1] if active else "",
         }
         # Codex repeats only the pieces that have changed, so each name depends on the whole text.
+        # Before 0.173 a compaction drops them too, and a new name brings them back with the next turn.
+        compactions = sum(entry.kind == "native compaction" for entry in history)
         return {
-            f"{name}_{_digest(text)[:6]}_{start:07}": {
+            f"{name}_{_digest([text, compactions])[:6]}_{start:07}": {
                 "kind": "application",
                 "value": text[start : start + PIECE_CHARACTERS],
             }

@@ -1,7 +1,6 @@
 """One thing that goes wrong at a chosen point of an operation's traffic."""
 
 import asyncio
-import contextlib
 import itertools
 from collections.abc import Coroutine
 from typing import Any, TypeVar
@@ -63,6 +62,4 @@ async def through(host: Host, operation: Coroutine[Any, Any, Result], mishap: st
         elif mishap == "kill Codex":
             await host.lose_app_server()
         flow(fault.met[0].link)
-    with contextlib.suppress(asyncio.CancelledError) if running.cancelled() else contextlib.nullcontext():
-        return await running
-    return None
+    return None if running.cancelled() else await running

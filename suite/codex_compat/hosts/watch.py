@@ -6,7 +6,6 @@ import time
 from collections.abc import AsyncIterator, Callable
 
 from codex_compat.deadlines import Overdue, deadline
-from codex_compat.errors import Broken
 from codex_compat.hosts.driver import Driver, Limits, Purpose, Setup
 from codex_compat.hosts.invariants import INVARIANTS, SOMETIMES_LATE
 from codex_compat.hosts.record import Record
@@ -90,7 +89,7 @@ class Watch:
                 kept.setdefault(each.identity, (each, step))
 
     async def _read(self, chat: Chat) -> Snapshot | None:
-        """None for a conversation that the host does not keep, such as an incognito one after a restart."""
+        """None for one that the host does not keep: before its first turn, or incognito after a restart."""
         asked_at = time.monotonic()
         try:
             async with deadline(self.record.profile.deadline_seconds, "No history came", place="a history"):
@@ -98,8 +97,8 @@ class Watch:
                 chat.latest = Snapshot(entries, await self._driver.native_compactions(chat.key), asked_at)
         except Overdue:
             raise
-        except Broken:
-            if chat.latest and chat.purpose != "incognito":
+        except Exception:
+            if chat.purpose != "incognito" and any(step.ok and step.starts for step in chat.steps):
                 raise
             chat.latest = None
         return chat.latest
