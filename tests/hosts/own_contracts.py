@@ -6,7 +6,7 @@ import sqlite3
 from pathlib import Path
 
 from codex_compat.api import Gate, assert_knows, call_tool, compaction, contract, run_tool, say
-from codex_compat.hosts.api import OVERFULL_TOKENS
+from codex_compat.hosts.api import OVERFULL_TOKENS, HostUser
 
 
 @contract("OWN.plan-is-there-after-a-compaction-in-mid-turn")
@@ -104,3 +104,14 @@ async def test_released_mirror(host, official):
     assert (await driver.switch_branch(key, str(other_branch))).ok
     assert (await driver.send(key, "ASK-5")).ok
     assert_knows(official, ["ANSWER-1", "ANSWER-2"])
+
+
+@contract("OWN.new-instructions-outlast-a-compaction-before-the-turn")
+async def test_late_instructions(host):
+    """Codex compacts an overfull thread before the turn, which would drop instructions that were injected."""
+    user = HostUser(host)
+    await user.ask("error of size")
+    await user.instruct()
+    await user.ask()
+    await user.compact()
+    await user.ask()

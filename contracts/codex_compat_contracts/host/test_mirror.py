@@ -1,12 +1,8 @@
-from codex_compat.api import Provider, contract, expect, say, think
-from codex_compat.hosts.api import COMPACTION_ITEM, Conversation, Host
+import asyncio
+
+from codex_compat.api import Gate, Provider, contract, expect, run_tool, say, think
+from codex_compat.hosts.api import COMPACTION_ITEM, OVERFULL_TOKENS, Host
 from codex_compat_contracts.host.stories import begun, compact_under_pressure, reached
-
-
-async def completed_twice(host: Host, official: Provider, chat: Conversation) -> None:
-    repeated = host.tap.repeat("item/completed", item=COMPACTION_ITEM)
-    await compact_under_pressure(chat, official, "ASK-2")
-    reached(len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one.")
 
 
 @contract("HOST.mirror-keeps-typed-reasoning", rules=["mirror"])
@@ -70,7 +66,10 @@ async def test_counted_once(host: Host, official: Provider) -> None:
     """A completion that Codex sends twice for one compaction item is counted once."""
     chat, _ = await begun(host, official)
 
-    await completed_twice(host, official, chat)
+    repeated = host.tap.repeat("item/completed", item=COMPACTION_ITEM)
+    await compact_under_pressure(chat, official, "ASK-2")
+
+    reached(len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one.")
 
     count = (await chat.native_compactions()).count("completed")
     expect(
@@ -85,9 +84,18 @@ async def test_counted_once(host: Host, official: Provider) -> None:
 async def test_acted_on_once(host: Host, official: Provider) -> None:
     """A repeated completion repeats neither the completion hook nor the restoration of the active plan."""
     chat, thread = await begun(host, official)
-    official.will(host.driver.plan_call("PLAN-1"))
+    gate, pressure = Gate(None), run_tool(printing="TOOL-1").using(OVERFULL_TOKENS)
+    official.will(host.driver.plan_call("PLAN-1"), pressure, say("ANSWER-2").held(gate))
+    repeated = host.tap.repeat("item/completed", item=COMPACTION_ITEM)
 
-    await completed_twice(host, official, chat)
+    await host.reaches(gate, turn := host.meanwhile(chat.turn("ASK-2")))
+    # A real model takes longer than the host does, so a restoration arrives in mid-turn.
+    restoring = host.meanwhile(host.tap.wait_for("thread/inject_items reply", thread=thread))
+    await asyncio.wait([restoring], timeout=host.seconds / 30)
+    restoring.cancel()
+    gate.release()
+    await turn
+    reached(len(repeated.met) == 1, f"Codex completed {len(repeated.met)} compactions instead of one.")
     await chat.turn("ASK-3")
 
     injected = sum("PLAN-1" in sent.markers for sent in host.tap.seen("thread/inject_items", thread=thread))

@@ -1,7 +1,7 @@
 import re
 
 from codex_compat.api import Provider, contract, expect, say
-from codex_compat.hosts.api import Host, HostUser, Speed
+from codex_compat.hosts.api import Host, Speed
 from codex_compat_contracts.host.stories import assert_remembers, begun, compacts_at
 
 ULTRAFAST_CAP = 260_000
@@ -210,13 +210,21 @@ async def test_incognito_from_ultrafast(host: Host, official: Provider) -> None:
 
 @contract("HOST.incognito-follows-instructions", needs=["incognito"], rules=["settings"])
 async def test_incognito_instructions(host: Host) -> None:
-    """New instructions reach an incognito conversation, and a compaction does not bring the first ones back."""
-    user = HostUser(host, judging=False)
-    await user.begin(purpose="incognito")
-    for _ in range(2):
-        await user.instruct()
-        await user.ask()
-    await user.compact()
-    await user.ask()
+    """An incognito conversation follows new instructions, also after a compaction, or else sends no turn."""
+    chat = await host.conversation("incognito")
+    await chat.instruct("RULES-1")
+    await chat.turn("ASK-1")
+    await chat.instruct("RULES-2")
+
+    if (await chat.try_turn("ASK-2")).ok:
+        await chat.compact()
+        await chat.turn("ASK-3")
+    else:
+        expect(
+            not host.tap.turn_with("ASK-2"),
+            "operation-failed",
+            "The turn was sent, and failed.",
+            place="turn",
+        )
 
     host.assert_invariants("instructions-stale")

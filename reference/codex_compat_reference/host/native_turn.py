@@ -68,11 +68,6 @@ def require_completed(turn: Json) -> None:
         raise Failure(f"Codex's turn ended as {turn['status']}. {cause}".strip())
 
 
-async def inject(connection: Connection, thread: str, role: str, text: str) -> None:
-    item = {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
-    await connection.request("thread/inject_items", threadId=thread, items=[item])
-
-
 async def _interrupt(connection: Connection, thread: str, turn: str, *, after: asyncio.Event) -> None:
     await after.wait()
     with contextlib.suppress(Failure):

@@ -45,8 +45,8 @@ class Conversation(Struct, frozen=True, kw_only=True):
     # Its native threads get no shell and no files.
     restricted: bool = False
     open_turn: OpenTurn | None = None
-    # Its thread has been given instructions, and others than those that it began with.
-    instructed: bool = False
+    # The instructions that its thread was given last, and whether it has ever had others.
+    instructions: str = ""
     reinstructed: bool = False
 
 

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from codex_compat_reference.host.connection import Connection
 from codex_compat_reference.host.errors import Failure, Refused
 from codex_compat_reference.host.mirror import Mirror
-from codex_compat_reference.host.native_turn import inject
 from codex_compat_reference.host.plugins import Plugins
 from codex_compat_reference.host.records import Binding, Json
 from codex_compat_reference.host.settings import Settings
@@ -85,12 +84,11 @@ class Threads:
         if connection.owned.get(thread) == config:
             return thread
         # Nothing takes instructions out of a thread.
-        if conversation.instructed and not config.instructions:
+        if conversation.instructions and not config.instructions:
             return None
-        self._mirror.update(instructed=bool(config.instructions))
-        if conversation.incognito:
-            self._mirror.update(reinstructed=True)
-        else:
+        if conversation.instructions != config.instructions:
+            self._mirror.update(instructions=config.instructions, reinstructed=True)
+        if not conversation.incognito:
             # Codex ignores the config of a resume while the thread has a subscriber.
             await connection.release(thread)
             if thread in connection.subscribed:
@@ -101,16 +99,14 @@ class Threads:
                 )
             except Refused:
                 return None
-            # New instructions would reach the model only after its next compaction.
-            if config.instructions:
-                await inject(connection, thread, "developer", config.instructions)
         connection.owned[thread] = config
         return thread
 
     def standing_context(self, config: ThreadConfig) -> Json:
         """What Codex is to tell the model again after each compaction, even in the middle of a turn.
 
-        Compaction drops the call that held the plan, and gives an incognito thread its first instructions back.
+        A compaction drops the call that held the plan and any injected item, and the instructions of a resume
+        do not always take the place of the first ones.
         """
         history = self._mirror.history()
         plans = [entry.text for entry in history if entry.kind == "plan"]
@@ -135,7 +131,7 @@ class Threads:
         """A fresh thread in place of the bound one. It is bound once it has been told the history."""
         conversation, previous = self._mirror.conversation, self._mirror.binding
         self._mirror.unbind()
-        self._mirror.update(instructed=bool(config.instructions), reinstructed=False)
+        self._mirror.update(instructions=config.instructions, reinstructed=False)
         if previous:
             await self.connection.release(previous.thread)
         thread = await self.connection.subscribe(

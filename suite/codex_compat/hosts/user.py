@@ -63,6 +63,9 @@ class HostUser:
             if (outcome := await self._act(talk.chat.try_turn(prompt))).ok or answer.startswith("error"):
                 return self._continued(talk, outcome, since)
             talk.thread = ""
+            # A host may refuse what it cannot change in an ephemeral thread, such as its instructions.
+            if talk.incognito and not (talk.shaken or self._host.tap.seen("turn/start", after=since)):
+                return None
         code, place = ("not-recovered", "a mishap") if talk.shaken else ("operation-failed", "turn")
         raise Broken(f"A turn that nothing disturbed failed: {outcome.text[:600]}", code=code, place=place)
 

@@ -74,7 +74,7 @@ def host_has_codex_restate_nothing(*_):
     {"settings-reach-model": "^instructions-stale after their removal:"},
 )
 def host_keeps_removed_instructions(resume, threads, config):
-    threads._mirror.update(instructed=False)
+    threads._mirror.update(instructions="")
     return resume(threads, config)
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
-from unittest.mock import AsyncMock, patch
 
 from codex_compat_reference.host.errors import Disconnected, Failure
 from tests.mutants.insides import wrapping
@@ -118,15 +117,14 @@ async def host_treats_a_cold_compaction_as_a_turn(borrowed, threads, thread):
 
 
 @host_mutant(
-    RESUME,
+    wrapping("host.threads.Threads.standing_context"),
     dict.fromkeys(
         ("warm-compaction-returns-what-it-took", "cold-compaction-releases-thread"),
         "^context-lost a continued thread:",
     ),
 )
-async def host_resumes_with_a_stale_policy(resume, threads, config):
-    with patch("codex_compat_reference.host.threads.inject", AsyncMock()):
-        return await resume(threads, config)
+def host_resumes_with_a_stale_policy(*_):
+    return {}
 
 
 @host_mutant(BORROW, {"warm-compaction-returns-what-it-took": "changed the thread's ownership"})
