@@ -128,7 +128,7 @@ async def test_invalid_cut(host: Host, official: Provider) -> None:
 
 @contract("HOST.rolled-back-cut-keeps-thread", needs=["inspection"], rules=["rewind"])
 async def test_rolled_back_cut(host: Host, official: Provider) -> None:
-    """A rewind whose write is rolled back keeps the history and the binding."""
+    """A rewind or a branch switch whose write is rolled back keeps the history and the binding."""
     chat, thread = await two_turns(host, official)
     saved, erased = await chat.history(), await chat.entry("user", "ASK-2")
 
@@ -142,3 +142,12 @@ async def test_rolled_back_cut(host: Host, official: Provider) -> None:
         place="a cut",
     )
     await assert_binding_kept(official, chat, thread, "A rolled-back rewind")
+    leaf = (await chat.history())[-1]
+    await chat.rewind(erasing="ASK-3")
+    thread = await chat.turn("ASK-4")
+
+    async with host.driver.failing_cuts(chat.key):
+        outcome = await chat.try_switch(leaf.id)
+
+    expect(not outcome.ok, "failure-hidden", "The branch switch was not rolled back.", place="a cut")
+    await assert_binding_kept(official, chat, thread, "A rolled-back branch switch")

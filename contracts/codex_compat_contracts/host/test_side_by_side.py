@@ -1,5 +1,8 @@
-from codex_compat.api import Gate, Provider, compaction, contract, expect, run_tool, say
+import asyncio
+
+from codex_compat.api import Gate, Provider, compaction, contract, expect, premise, run_tool, say
 from codex_compat.hosts.api import Host
+from codex_compat_contracts.host.stories import begun
 
 
 @contract("HOST.conversations-stay-apart", rules=["reply"])
@@ -58,3 +61,28 @@ async def test_compactions(host: Host, official: Provider) -> None:
     )
     said = "Cancelling one conversation's compaction failed another's."
     expect(other.ok, "conversations-mixed", said, place="a cancel", arrived=other.text)
+
+
+@contract("HOST.late-events-end-nothing", rules=["reply", "explicit-compaction"])
+async def test_late_events(host: Host, official: Provider) -> None:
+    """The events of an earlier turn or compaction, arriving again, neither end a later one nor count twice."""
+    chat, thread = await begun(host, official)
+    with premise():
+        await chat.compact()
+    ends = host.tap.seen("item/completed", "turn/completed", thread=thread)
+    gates = Gate(None), Gate(None)
+    official.will(say("ANSWER-2").held(gates[0]))
+    official.will_compact(compaction().held(gates[1]))
+
+    for gate, name in zip(gates, ("turn", "compaction"), strict=True):
+        operation = host.meanwhile(chat.try_turn("ASK-2") if name == "turn" else chat.try_compact())
+        await host.reaches(gate, operation)
+        for message in ends:
+            host.tap.deliver_again(message)
+        # Only time can show that nothing happens.
+        early, _ = await asyncio.wait([operation], timeout=0.3)
+        gate.release()
+
+        said = f"The events of an earlier turn ended a {name}."
+        expect(not early and (await operation).ok, "late-event-taken", said, place=f"a {name}")
+    host.assert_invariants("reply-wrong", "mirror-wrong")

@@ -212,8 +212,6 @@ async def test_retry(host: Host) -> None:
     seen = await host.once(unconfirmed_interrupt)
 
     reached(seen.retired and seen.retry, "No turn failed on a retired connection.")
-    said = "A local connection was retired, and the conversation left its thread."
-    expect(seen.next_use.method != "thread/start", "thread-replaced", said, place="with a local connection")
     retry = seen.retry or Outcome(False)
     expect(retry.ok, "not-recovered", f"The retry failed: {retry.text}", place="a retired connection")
     expect(
@@ -228,6 +226,8 @@ async def test_retry(host: Host) -> None:
         "The retry had lost the conversation's history.",
         place="turns, on a fresh thread",
     )
+    said = "A local connection was retired, and the conversation left its thread."
+    expect(seen.next_use.method != "thread/start", "thread-replaced", said, place="with a local connection")
 
 
 @contract("HOST.remote-retirement-detaches-thread", needs=["remote-app-server"], rules=["timeouts"])

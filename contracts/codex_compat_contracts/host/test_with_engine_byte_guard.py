@@ -1,11 +1,12 @@
 from collections.abc import Callable, Coroutine
 
-from codex_compat.api import Broken, Gate, Provider, contract, expect, refuse, say
+from codex_compat.api import Broken, Gate, Provider, compaction, contract, expect, refuse, say
 from codex_compat.hosts.api import COMPACT_START, Conversation, Host, filler
 from codex_compat_contracts.host.stories import (
     assert_no_native_compaction_asked,
     assert_remembers,
     begun,
+    on_fresh_thread,
     reached,
 )
 
@@ -68,13 +69,13 @@ async def test_before_heartbeat(host: Host, official: Provider) -> None:
 async def test_bytes(host: Host, official: Provider) -> None:
     """The guard counts bytes and not characters: it waits below the limit, and acts above it each time."""
     await host.set_up(byte_guard=True)
-    chat, _ = await begun(host, official)
+    chat, thread = await begun(host, official)
     for number in (1, 2):
         # A host may count what it stores, which can be twice the text.
         for tenths, compactions in ((3, number - 1), (8, number)):
             await chat.add_note(filler(host.limits.mirror_bytes * tenths // 10, "等等，"))
 
-            await chat.turn(f"ASK-{number}{tenths}")
+            thread = await chat.turn(f"ASK-{number}{tenths}")
 
             count = len(await chat.saved("summary"))
             expect(
@@ -82,6 +83,10 @@ async def test_bytes(host: Host, official: Provider) -> None:
             )
             said = "The host compacted a mirror that was below its limit."
             expect(count <= compactions, "guard-wrong", said, place="below the limit")
+    # The invariants judge what a fresh thread gets of the summaries, and what a rewind leaves of them.
+    await on_fresh_thread(host, chat, thread, "ASK-3")
+    await chat.rewind(erasing="ASK-23")
+    await chat.turn("ASK-4")
 
 
 @contract("HOST.host-compaction-keeps-thread", needs=["byte-guard"], rules=["byte-guard"])
@@ -201,4 +206,20 @@ async def test_failed_sync(host: Host, official: Provider) -> None:
 
     said = "The failed sync undid the host's compaction."
     expect(len(await chat.saved("summary")) > 1, "guard-wrong", said, place="a failed sync undoes it")
+    assert_remembers(official, ["ANSWER-1"])
+
+
+@contract("HOST.overdue-sync-is-interrupted", needs=SYNC, rules=["secondary-sync", "timeouts"])
+async def test_overdue_sync(host: Host, official: Provider) -> None:
+    """A secondary sync has the timeout of any compaction, after which the turn runs."""
+    await host.set_up(byte_guard=True, short_timeout=True)
+    chat, thread = await begun(host, official)
+    await overfill(chat)
+    official.will_compact(compaction().held(gate := Gate(None)))
+    await host.reaches(gate, turn := host.meanwhile(chat.turn("ASK-2")))
+
+    await host.tap.wait_for("turn/interrupt", thread=thread, extra_seconds=host.limits.compaction_seconds)
+
+    await turn
+    await assert_compacted(chat)
     assert_remembers(official, ["ANSWER-1"])

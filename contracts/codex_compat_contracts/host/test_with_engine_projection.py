@@ -61,6 +61,8 @@ async def test_arguments(host: Host, official: Provider) -> None:
         )
         shaped = all(name in nearby for name in json.loads(call.text))
         expect(shaped, "projection-wrong", "The projection lacks the input's shape.", place="a call's shape")
+    # Within one epoch nothing is projected again, which the invariants judge.
+    await chat.turn("ASK-3")
 
 
 @contract("HOST.bootstrap-keeps-results-unmasked", needs=["context-engine"], rules=["projection"])

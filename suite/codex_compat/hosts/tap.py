@@ -6,7 +6,7 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import orjson
 
@@ -148,6 +148,13 @@ class Tap:
             self._faults.pop(0).lift()
         for link in {message.link for message in self.messages if message.link.backlog}:
             flow(link)
+
+    def deliver_again(self, message: Message) -> None:
+        """Long after its time. The record gets a line of its own, which is no new event."""
+        self._record(
+            again := replace(message, method=f"{message.method} again", at=self.now(), fate="from the tap")
+        )
+        again.deliver()
 
     async def ask(self, link: Link, method: str, params: Json) -> Message:
         """Make a request of the tap's own, as another client of the app-server might. Returns the reply."""

@@ -1,6 +1,7 @@
 """Faults of the host that show only at a rule's edge: another position, size, ending or kind of text."""
 
 import asyncio
+import dataclasses
 from contextlib import asynccontextmanager
 from unittest.mock import patch
 
@@ -191,3 +192,14 @@ def host_waits_for_the_reply_to_its_interrupt(stop, compaction, ending):
 @host_mutant(ENTRIES, {"mirror-follows-thread": "^mirror-wrong a repeated final answer:"})
 def host_mirrors_each_answer_twice(entries_of, recorder, item):
     return entries_of(recorder, item) * (1 + (item["type"] == "agentMessage"))
+
+
+@host_mutant(
+    wrapping("host.operations.Operation._synchronise"),
+    {"overdue-sync-is-interrupted": "^hang no turn/interrupt:"},
+    profile={"deadline_seconds": 5},
+)
+def host_gives_the_sync_no_timeout(synchronise, operation):
+    return synchronise(
+        dataclasses.replace(operation, settings=replace(operation.settings, compaction_seconds=3600))
+    )

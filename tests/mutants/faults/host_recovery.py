@@ -90,3 +90,11 @@ async def host_takes_the_first_answer_on_the_connection(run_turn, connection, *g
 async def host_cancels_every_conversation(_, host, key):
     for session in host._sessions.values():
         session.cancelled.set()
+
+
+@host_mutant(
+    wrapping("host.native_compaction.NativeCompaction._is_ours"),
+    {"late-events-end-nothing": "^late-event-taken a compaction:"},
+)
+def host_ends_a_compaction_on_any_turns_end(*_):
+    return True
