@@ -96,8 +96,9 @@ async def test_silence_in_compaction(
     with premise():
         await thread.turn("ASK-1")
     gate = Gate(after=None)
-    official.will_compact(compaction().in_thread(thread.id).held(gate))
-    official.will_summarise(recall().in_thread(thread.id).held(gate))
+    # No other case here compacts, and a compaction has no last words by which to find its thread.
+    official.will_compact(compaction().held(gate))
+    official.will_summarise(recall().held(gate))
 
     await outlast_silence(scenario, thread.begin("ASK-2"), gate, "in a compaction")
 
