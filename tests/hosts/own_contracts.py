@@ -5,7 +5,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-from codex_compat.api import Gate, assert_knows, call_tool, compaction, contract, run_tool, say
+from codex_compat.api import Gate, assert_knows, call_tool, compaction, contract, refuse, run_tool, say
 from codex_compat.hosts.api import OVERFULL_TOKENS, HostUser
 
 
@@ -115,3 +115,18 @@ async def test_late_instructions(host):
     await user.ask()
     await user.compact()
     await user.ask()
+
+
+@contract("OWN.config-applies-after-a-failed-turn")
+async def test_config_after_failure(host, official):
+    """Codex ignores the config of a resume while a thread's last turn has failed, unless the host unloads it."""
+    chat = await host.conversation()
+    official.will(say("ANSWER-1"), refuse(400, "invalid_value"))
+    thread = await chat.turn("ASK-1")
+    assert not (await chat.try_turn("ASK-2")).ok
+    await chat.set_speed("ultrafast")
+    official.will(run_tool(printing="TOOL-3").using(260_000), say("ANSWER-3"))
+
+    assert await chat.turn("ASK-3") == thread
+
+    assert official.last_context.of_kind("compaction")

@@ -127,12 +127,14 @@ async def test_settings(host: Host) -> None:
     await user.ask()
     if host.claims("speed-tiers"):
         await user.change_speed("standard", thread=2)
+    await user.instruct(thread=2)
     await user.ask(thread=2)
     await user.instruct()
     await user.ask("token pressure")
     await user.lose("Codex")
-    await user.compact()
-    await user.ask()
+    for thread in (1, 2):
+        await user.compact(thread=thread)
+        await user.ask(thread=thread)
     await user.lose("thread")
     await user.ask()
     for speed in ("fast", "standard") if host.claims("speed-tiers") else ():

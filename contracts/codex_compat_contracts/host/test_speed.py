@@ -1,6 +1,6 @@
 import re
 
-from codex_compat.api import Provider, contract, expect, say
+from codex_compat.api import Provider, contract, expect, refuse, say
 from codex_compat.hosts.api import Host, Speed
 from codex_compat_contracts.host.stories import assert_remembers, begun, compacts_at
 
@@ -17,7 +17,12 @@ def limits_set(host: Host) -> list[object]:
 
 @contract("HOST.ultrafast-caps-compaction", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])
 async def test_ultrafast_cap(host: Host, official: Provider) -> None:
-    """From the first Ultrafast turn on, the thread's config has Codex compact at 260,000 tokens."""
+    """From the first Ultrafast turn on, also after a failed one, Codex compacts the thread at 260,000 tokens."""
+    failed, _ = await begun(host, official)
+    official.will(refuse(400, "invalid_value"))
+    await failed.try_turn("ASK-4")
+    await failed.set_speed("ultrafast")
+    after_failure = await compacts_at(ULTRAFAST_CAP, failed, official, "ASK-5")
     chat, _ = await begun(host, official)
 
     await chat.set_speed("ultrafast")
@@ -42,6 +47,8 @@ async def test_ultrafast_cap(host: Host, official: Provider) -> None:
         "The thread's config does not hold the limit of 260,000.",
         place="at Ultrafast",
     )
+    said = "Codex did not compact at 260,000 tokens in an Ultrafast turn that followed a failed one."
+    expect(after_failure, "limit-wrong", said, place="after a failed turn")
 
 
 @contract("HOST.ultrafast-keeps-lower-limit", needs=["speed-tiers", "ultrafast"], rules=["speed-tier"])

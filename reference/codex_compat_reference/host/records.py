@@ -45,7 +45,7 @@ class Conversation(Struct, frozen=True, kw_only=True):
     # Its native threads get no shell and no files.
     restricted: bool = False
     open_turn: OpenTurn | None = None
-    # The instructions that its thread was given last, and whether it has ever had others.
+    # The instructions that its thread was given last, and whether it may have lost them.
     instructions: str = ""
     reinstructed: bool = False
 

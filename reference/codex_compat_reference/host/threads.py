@@ -94,13 +94,20 @@ class Threads:
             if thread in connection.subscribed:
                 raise Failure("Codex did not release the thread, so its settings cannot change.")
             try:
-                await connection.subscribe(
-                    "thread/resume", threadId=thread, excludeTurns=True, **config.as_params()
-                )
+                await self._load(thread, config)
             except Refused:
                 return None
         connection.owned[thread] = config
         return thread
+
+    async def _load(self, thread: str, config: ThreadConfig) -> None:
+        """After a failed turn Codex keeps the thread loaded with its old config. Archiving is what unloads it."""
+        connection, params = self.connection, {"threadId": thread, "excludeTurns": True, **config.as_params()}
+        loaded = await connection.request("thread/read", threadId=thread)
+        if loaded["thread"]["status"]["type"] == "systemError":
+            await connection.request("thread/archive", threadId=thread)
+            await connection.request("thread/unarchive", threadId=thread)
+        await connection.subscribe("thread/resume", **params)
 
     def standing_context(self, config: ThreadConfig) -> Json:
         """What Codex is to tell the model again after each compaction, even in the middle of a turn.
@@ -150,6 +157,8 @@ class Threads:
         connection = self.connection
         taken = connection.owned.pop(thread, None)
         if taken is None:
+            # A compaction under no config leaves the thread without instructions, whatever a later resume says.
+            self._mirror.update(reinstructed=True)
             await connection.subscribe("thread/resume", threadId=thread, excludeTurns=True)
         try:
             yield

@@ -46,5 +46,6 @@ def host_repertoire(profile: Profile) -> Repertoire:
         costly_every=1,
         client="codex",
         transports=(None,),
+        shrink_seconds=120,
         patience=profile.deadline_seconds,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from codex_compat.reproducing.shrinking import SHRINK_SECONDS
 from codex_compat.results.model import ClientKind, Transport
 
 # For each option of a step, the values to draw from. One that is listed twice is twice as likely.
@@ -34,3 +35,5 @@ class Repertoire:
     # The step with which every conversation begins, and those that also come between any two others.
     opening: tuple[str, Choices] | None = None
     often: tuple[str, ...] = ()
+    # How long one finding may be shrunk.
+    shrink_seconds: float = SHRINK_SECONDS

@@ -13,7 +13,7 @@ from codex_compat.explore.conversations import ASK, Conversation, positions
 from codex_compat.explore.findings import Finding, Investigation
 from codex_compat.explore.generation import Generator
 from codex_compat.explore.trials import Trial, Trials
-from codex_compat.reproducing.shrinking import ALL_SHRINK_SECONDS, SHRINK_SECONDS
+from codex_compat.reproducing.shrinking import ALL_SHRINK_SECONDS
 from codex_compat.reproducing.symptoms import WAITS, Symptom
 from codex_compat.results.model import ClientKind, Result, Transport
 
@@ -89,7 +89,9 @@ class Exploration:
             ):
                 self._add(Finding(symptom, trial))
             return
-        investigation = Investigation(self._trials, symptom, self._patience, min(SHRINK_SECONDS, left))
+        investigation = Investigation(
+            self._trials, symptom, self._patience, min(self._repertoire.shrink_seconds, left)
+        )
         self._listener.progressed(
             f"Shrinking {len(trial.conversation.steps)} steps: {symptom.failure.message[:100]}"
         )

@@ -53,6 +53,8 @@ class Limits:
     compaction_seconds: float
     grace_seconds: float
     mirror_bytes: int
+    # False where the driver's own engine hands the host no history for a fresh thread.
+    projects: bool = True
 
 
 @dataclass(frozen=True)

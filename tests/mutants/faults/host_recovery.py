@@ -98,3 +98,22 @@ async def host_cancels_every_conversation(_, host, key):
 )
 def host_ends_a_compaction_on_any_turns_end(*_):
     return True
+
+
+@host_mutant(
+    wrapping("host.threads.Threads._load"), {"ultrafast-caps-compaction": "^limit-wrong after a failed turn:"}
+)
+def host_trusts_a_resume_after_a_failed_turn(_, threads, thread, config):
+    return threads.connection.subscribe(
+        "thread/resume", threadId=thread, excludeTurns=True, **config.as_params()
+    )
+
+
+@host_mutant(
+    wrapping("host.operations.Operation.compact"),
+    {"settings-reach-model": "^instructions-stale after a compaction:"},
+)
+async def host_loses_the_instructions_in_a_cold_compaction(compact, operation):
+    before = operation.mirror.conversation.reinstructed
+    await compact(operation)
+    operation.mirror.update(reinstructed=before)

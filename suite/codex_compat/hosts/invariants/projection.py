@@ -27,7 +27,7 @@ def check(record: Record, step: Step) -> Iterator[Failure]:
         return
     saved = in_context(turn.history)
     yield from _guard(turn, saved)
-    if turn.opens_thread:
+    if turn.opens_thread and step.limits.projects:
         projection = _Projection(turn, saved, frozenset(turn.requests[0].context.markers))
         yield from projection.losses()
         yield from projection.excess()

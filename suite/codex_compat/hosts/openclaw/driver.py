@@ -61,9 +61,7 @@ class OpenClawDriver(PluginDriver):
         compaction["timeoutSeconds"] = self._limits().compaction_seconds
         compaction["maxActiveTranscriptBytes"] = MIRROR_BYTES if setup.byte_guard else 0
         plugins["load"] = {"paths": [str(Path(__file__).with_name("plugin"))]}
-        # The built-in summariser can reach only OpenAI's real address, so the byte guard gets the plugin's.
-        built_in = setup.engine == "default" and not setup.byte_guard
-        plugins["slots"]["contextEngine"] = "legacy" if built_in else PLUGIN
+        plugins["slots"]["contextEngine"] = "legacy" if self._built_in_engine else PLUGIN
         limit = setup.native_token_limit
         arguments = ["-c", f"model_auto_compact_token_limit={limit}"] if limit else []
         plugins["entries"]["codex"]["config"]["appServer"] = (
@@ -73,9 +71,19 @@ class OpenClawDriver(PluginDriver):
         )
         return orjson.dumps(config).decode()
 
+    @property
+    def _built_in_engine(self) -> bool:
+        """The built-in summariser can reach only OpenAI's real address, so the byte guard gets the plugin's."""
+        return self.setup.engine == "default" and not self.setup.byte_guard
+
     def _limits(self) -> Limits:
         timeout = SHORT_TIMEOUT_SECONDS if self.setup.short_timeout else LONG_TIMEOUT_SECONDS
-        return Limits(compaction_seconds=timeout, grace_seconds=GRACE_SECONDS, mirror_bytes=MIRROR_BYTES)
+        return Limits(
+            compaction_seconds=timeout,
+            grace_seconds=GRACE_SECONDS,
+            mirror_bytes=MIRROR_BYTES,
+            projects=self._built_in_engine or self.setup.engine == "bootstrap",
+        )
 
     @contextlib.asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
