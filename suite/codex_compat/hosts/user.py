@@ -189,7 +189,7 @@ class HostUser:
 
     def _continued(self, talk: _Talk, outcome: Outcome, since: float) -> None:
         thread = next((it.thread for it in reversed(self._host.tap.seen("turn/start", after=since))), "")
-        if talk.thread not in ("", thread) and self._set_up != "declining engine":
+        if thread and talk.thread not in ("", thread) and self._set_up != "declining engine":
             said = "The host left the conversation's native thread, though it had no reason to."
             raise Broken(said, code="thread-replaced", place="for no reason")
         talk.thread, talk.shaken = thread if outcome.ok else "", talk.shaken and not outcome.ok
