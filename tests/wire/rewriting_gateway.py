@@ -169,10 +169,11 @@ async def answer_frame(request, socket, body, chains):
             return await socket.send_json(frame)
         async with aclosing(events_of(reply)) as events:
             async for event in events:
-                if event["type"] == "response.output_item.done":
-                    items = [*items, event["item"]]
-                if event["type"] == "response.completed":
+                # An interrupted response is continued with the items that it had finished.
+                if event["type"] == "response.created":
                     chains[event["response"]["id"]] = items
+                if event["type"] == "response.output_item.done":
+                    items.append(event["item"])
                 await socket.send_json(event)
     return None
 
@@ -182,10 +183,12 @@ async def over_socket(request):
     await socket.prepare(request)
     try:
         async for frame in socket:
-            if frame.json()["type"] != "response.create":
-                # On a close, Codex sends its whole history again, with the message that interrupts.
-                break
-            answering.append(asyncio.create_task(answer_frame(request, socket, frame.json(), chains)))
+            body = frame.json()
+            if body["type"] == "response.create":
+                answering.append(asyncio.create_task(answer_frame(request, socket, body, chains)))
+            elif answering and answering[-1].cancel():
+                response = {"id": body["response_id"], "incomplete_details": {"reason": "interrupted"}}
+                await socket.send_json({"type": "response.incomplete", "response": response})
     finally:
         for task in answering:
             task.cancel()
