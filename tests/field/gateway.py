@@ -1,15 +1,19 @@
-"""A small pass-through gateway. It is correct until FAULTS names some of those in faults.py."""
+"""A small pass-through gateway. It is correct until FAULTS names some of the faults in this folder."""
 
 import asyncio
+import contextlib
 import json
 import os
 import re
 import sys
+from functools import partial
 
 import aiohttp
 from aiohttp import web
-from faults import FAULTS, Call, Cut
 from multidict import CIMultiDict
+
+from tests.field import second_faults  # noqa: F401
+from tests.field.faults import FAULTS, Call, Cut
 
 PORT, UPSTREAM = int(sys.argv[1]), sys.argv[2]
 ACTIVE = [FAULTS[name]() for name in os.environ["FAULTS"].split(",") if name]
@@ -51,15 +55,16 @@ def edited_block(call, block):
     return b"\n".join([*(line for line in lines if not line.startswith(b"data:")), b"data: " + after, b"\n"])
 
 
-async def relay_stream(call, upstream, response):
+async def relay_stream(call, upstream, write):
     pending = b""
     async for chunk in upstream.content.iter_any():
         searched = max(len(pending) - 3, 0)
         pending += chunk
         while end := EVENT_END.search(pending, searched):
             block, pending, searched = pending[: end.end()], pending[end.end() :], 0
-            await response.write(edited_block(call, block))
-    await response.write(pending)
+            await write(edited_block(call, block))
+    await write(pending)
+    apply("ended", call)
 
 
 async def relay_http(request, call):
@@ -72,6 +77,7 @@ async def relay_http(request, call):
         headers=call.headers,
         data=edited("body", call, body) or None,
         allow_redirects=False,
+        timeout=aiohttp.ClientTimeout(call.time_limit),
     ) as upstream:
         call.status, call.reply_headers = upstream.status, forwarded(upstream.headers)
         apply("reply", call)
@@ -79,13 +85,22 @@ async def relay_http(request, call):
             error = edited("error", call, await upstream.read())
             return web.Response(status=call.status, headers=call.reply_headers, body=error)
         response = web.StreamResponse(status=call.status, headers=call.reply_headers)
-        await response.prepare(request)
-        try:
-            await relay_stream(call, upstream, response)
-        except Cut:
-            pass
-        except aiohttp.ClientError:
-            request.transport.close()
+
+        async def withhold(block):
+            call.withheld.append(block)
+
+        if not call.held:
+            await response.prepare(request)
+        with contextlib.suppress(Cut, TimeoutError):
+            try:
+                await relay_stream(call, upstream, withhold if call.held else response.write)
+            except aiohttp.ClientError:
+                apply("broken", call)
+                request.transport.close()
+                return response
+        if call.held:
+            await response.prepare(request)
+            await response.write(b"".join(call.withheld))
         return response
 
 
@@ -95,21 +110,12 @@ async def pump(source, sink, hook, call):
             await sink.send_str(edited(hook, call, message.data.encode()).decode())
         elif message.type is aiohttp.WSMsgType.BINARY:
             await sink.send_bytes(message.data)
+        if call.last_frame:
+            return
 
 
-async def relay_socket(request, call):
-    apply("request", call)
-    try:
-        upstream = await request.app[SESSION].ws_connect(call.url, headers=call.headers, max_msg_size=0)
-    except aiohttp.WSServerHandshakeError:
-        # aiohttp discards the body of a refusal, so ask again as plain HTTP to read it.
-        handshake = {name: value for name, value in request.headers.items() if NOT_FORWARDED.fullmatch(name)}
-        call.headers.update({name: value for name, value in handshake.items() if name.lower() != "host"})
-        return await relay_http(request, call)
-    client = web.WebSocketResponse(max_msg_size=0)
-    client.headers.extend(forwarded(upstream._response.headers))
+async def relay_frames(call, client, upstream, connect):
     async with upstream:
-        await client.prepare(request)
         pumps = [
             asyncio.create_task(pump(client, upstream, "body", call)),
             asyncio.create_task(pump(upstream, client, "event", call)),
@@ -119,7 +125,28 @@ async def relay_socket(request, call):
         finally:
             for task in pumps:
                 task.cancel()
-        await client.close(code=1000 if upstream.close_code in (None, 1000) else 1011)
+        await asyncio.wait(pumps)
+        for fault in ACTIVE if upstream.closed and not client.closed else ():
+            if (fresh := await fault.provider_closed(call, client, connect)) is not None:
+                return await relay_frames(call, client, fresh, connect)
+        return await client.close(code=1000 if upstream.close_code in (None, 1000) else 1011)
+
+
+async def relay_socket(request, call):
+    apply("request", call)
+    connect = partial(request.app[SESSION].ws_connect, call.url, headers=call.headers, max_msg_size=0)
+    try:
+        upstream = await connect()
+    except aiohttp.WSServerHandshakeError:
+        # aiohttp discards the body of a refusal, so ask again as plain HTTP to read it.
+        handshake = {name: value for name, value in request.headers.items() if NOT_FORWARDED.fullmatch(name)}
+        call.headers.update({name: value for name, value in handshake.items() if name.lower() != "host"})
+        return await relay_http(request, call)
+    client = web.WebSocketResponse(max_msg_size=0)
+    client.headers.extend(forwarded(upstream._response.headers))
+    async with upstream:
+        await client.prepare(request)
+        await relay_frames(call, client, upstream, connect)
     return client
 
 

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 import tomlkit
 
+from tests.field import second_faults  # noqa: F401
 from tests.field.faults import FAULTS, Fault
 from tests.running import verify
 
@@ -11,7 +12,7 @@ HERE = Path(__file__).parent
 
 def verify_with(folder, selection, fault="", base_path=Fault.base_path):
     profile = tomlkit.parse((HERE / "gateway.toml").read_text())
-    profile["cwd"] = str(HERE)
+    profile["cwd"] = str(HERE.parents[1])
     profile["base_url"] = profile["base_url"].removesuffix(Fault.base_path) + base_path
     profile["env"]["FAULTS"] = fault
     (folder / "gateway.toml").write_text(tomlkit.dumps(profile))
