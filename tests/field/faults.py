@@ -24,7 +24,6 @@ class Call:
     status: int = 0
     reply_headers: dict = field(default_factory=dict)
     notes: dict = field(default_factory=dict)
-    time_limit: float | None = None
     # Whether the answer waits in `withheld` until the provider's has ended.
     held: bool = False
     withheld: list = field(default_factory=list)
@@ -39,8 +38,8 @@ class Fault:
     report: str
     # The `-k` expression of a case that the fault fails.
     caught_by: str
-    # The capabilities that the profile leaves out.
-    lacks = ()
+    # Whether the case fails only at the profile's deadline.
+    stalls = False
     # The path of the profile's `base_url`.
     base_path = "/v1"
 
@@ -58,9 +57,6 @@ class Fault:
     def event(self, call, event): ...
     def ended(self, call): ...
     def broken(self, call): ...
-
-    async def provider_closed(self, call, client, connect):
-        """May return a new socket to the provider, to go on with."""
 
 
 def items(body, kind):

@@ -6,7 +6,6 @@ import json
 import os
 import re
 import sys
-from functools import partial
 
 import aiohttp
 from aiohttp import web
@@ -77,7 +76,6 @@ async def relay_http(request, call):
         headers=call.headers,
         data=edited("body", call, body) or None,
         allow_redirects=False,
-        timeout=aiohttp.ClientTimeout(call.time_limit),
     ) as upstream:
         call.status, call.reply_headers = upstream.status, forwarded(upstream.headers)
         apply("reply", call)
@@ -91,7 +89,7 @@ async def relay_http(request, call):
 
         if not call.held:
             await response.prepare(request)
-        with contextlib.suppress(Cut, TimeoutError):
+        with contextlib.suppress(Cut):
             try:
                 await relay_stream(call, upstream, withhold if call.held else response.write)
             except aiohttp.ClientError:
@@ -114,29 +112,10 @@ async def pump(source, sink, hook, call):
             return
 
 
-async def relay_frames(call, client, upstream, connect):
-    async with upstream:
-        pumps = [
-            asyncio.create_task(pump(client, upstream, "body", call)),
-            asyncio.create_task(pump(upstream, client, "event", call)),
-        ]
-        try:
-            await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in pumps:
-                task.cancel()
-        await asyncio.wait(pumps)
-        for fault in ACTIVE if upstream.closed and not client.closed else ():
-            if (fresh := await fault.provider_closed(call, client, connect)) is not None:
-                return await relay_frames(call, client, fresh, connect)
-        return await client.close(code=1000 if upstream.close_code in (None, 1000) else 1011)
-
-
 async def relay_socket(request, call):
     apply("request", call)
-    connect = partial(request.app[SESSION].ws_connect, call.url, headers=call.headers, max_msg_size=0)
     try:
-        upstream = await connect()
+        upstream = await request.app[SESSION].ws_connect(call.url, headers=call.headers, max_msg_size=0)
     except aiohttp.WSServerHandshakeError:
         # aiohttp discards the body of a refusal, so ask again as plain HTTP to read it.
         handshake = {name: value for name, value in request.headers.items() if NOT_FORWARDED.fullmatch(name)}
@@ -146,7 +125,16 @@ async def relay_socket(request, call):
     client.headers.extend(forwarded(upstream._response.headers))
     async with upstream:
         await client.prepare(request)
-        await relay_frames(call, client, upstream, connect)
+        pumps = [
+            asyncio.create_task(pump(client, upstream, "body", call)),
+            asyncio.create_task(pump(upstream, client, "event", call)),
+        ]
+        try:
+            await asyncio.wait(pumps, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            for task in pumps:
+                task.cancel()
+        await client.close(code=1000 if upstream.close_code in (None, 1000) else 1011)
     return client
 
 

@@ -15,6 +15,8 @@ def verify_with(folder, selection, fault="", base_path=Fault.base_path):
     profile["cwd"] = str(HERE.parents[1])
     profile["base_url"] = profile["base_url"].removesuffix(Fault.base_path) + base_path
     profile["env"]["FAULTS"] = fault
+    if fault and FAULTS[fault].stalls:
+        profile["deadline_seconds"] = 3
     (folder / "gateway.toml").write_text(tomlkit.dumps(profile))
     return verify(folder, "--target", "gateway.toml", "-n", 1, "-k", selection)
 

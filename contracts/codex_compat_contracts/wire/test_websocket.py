@@ -139,3 +139,32 @@ async def test_http_only_provider(codex: Codex, gateway: Gateway, official: Prov
     await answered_turn(thread, official, 1)
 
     await assert_goes_on(thread, official)
+
+
+@contract(
+    "WIRE.socketless-provider-costs-no-retry",
+    protocol="responses",
+    transports=["websocket"],
+    rules=["websocket"],
+)
+async def test_socketless_provider_costs_no_retry(codex: Codex, gateway: Gateway, official: Provider) -> None:
+    """Where the provider answers an upgrade with 426, Codex does not have to retry its way to HTTP.
+
+    Only a 426 sends it there at once. After any other refusal each new thread starts with "Reconnecting".
+    """
+    codex.allow_fallback()
+    official.settings.upgrade_status = 426
+    official.drop_sockets()
+
+    # Codex does not announce its first retry on a socket.
+    turn = await opening_turn(await codex.start_thread(via=gateway, retries=2), official)
+
+    expect(
+        not turn.retries,
+        "changed",
+        "Codex had to retry, since the gateway neither passed on the provider's 426 nor bridged to HTTP.",
+        place="error[426]",
+        sent="status 426",
+        arrived="a failure that Codex retries",
+        severity="minor",
+    )

@@ -144,3 +144,9 @@ async def accepts_an_upgrade_that_the_provider_refused(request, handle):
 )
 async def refuses_every_upgrade(request, handle):
     return web.Response(status=426) if "Upgrade" in request.headers else await handle(request)
+
+
+@mutant(around_client, {"WIRE.socketless-provider-costs-no-retry": r"^changed error\[426\]:"})
+async def reports_a_refused_upgrade_as_a_bad_gateway(request, handle):
+    answer = await handle(request)
+    return web.Response(status=502) if answer.status == 426 else answer
