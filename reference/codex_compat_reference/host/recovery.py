@@ -44,6 +44,9 @@ async def _items_of(connection: Connection, turn: OpenTurn) -> list[Json] | None
     except Refused:
         return None
     items: list[Json] = [item for last in page["data"] for item in last["items"]]
+    # Codex may have been killed between saving the prompt and listing it.
+    if page["data"] and not items:
+        return None
     return items if any(item.get("clientId") == turn.message for item in items) else []
 
 
