@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -189,7 +190,11 @@ class HostUser:
 
     def _continued(self, talk: _Talk, outcome: Outcome, since: float) -> None:
         thread = next((it.thread for it in reversed(self._host.tap.seen("turn/start", after=since))), "")
-        if thread and talk.thread not in ("", thread) and self._set_up != "declining engine":
+        # The bounded fallback needs a fresh thread, and any engine that has failed can lead to it.
+        bounded = self._set_up == "declining engine" or re.search(
+            self._host.driver.resend_notice, outcome.text
+        )
+        if thread and talk.thread not in ("", thread) and not bounded:
             said = "The host left the conversation's native thread, though it had no reason to."
             raise Broken(said, code="thread-replaced", place="for no reason")
         talk.thread, talk.shaken = thread if outcome.ok else "", talk.shaken and not outcome.ok
