@@ -10,10 +10,20 @@ import orjson
 from codex_compat_upstream.codings import Encoder, accepted_coding, encoder
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.provider import Provider
-from codex_compat_upstream.replies import Framing, Json, Rejection, Reply
+from codex_compat_upstream.replies import Form, Framing, Json, Rejection, Reply
 from codex_compat_upstream.settings import MAX_REQUEST_BYTES
 
 _SSE = "text/event-stream; charset=utf-8"
+# The errors of a proxy or a CDN that stands in front of a provider, whatever its protocol.
+_FRONT_ERRORS: dict[Form, tuple[str | None, str]] = {
+    "page": (
+        "text/html",
+        "<!DOCTYPE html>\n<html><title>Error %(status)d</title><h1>Try again</h1></html>\n",
+    ),
+    "plain-text": ("text/plain", "upstream connect error or disconnect/reset before headers"),
+    "error-string": ("application/json", '{"error": "Error %(status)d"}'),
+    "no-body": (None, ""),
+}
 
 
 class Outlet(ABC):
@@ -82,6 +92,17 @@ class Delivery:
         self._send_json(rejection.status, self._provider.protocol.error(rejection), headers or {})
         self._exchange.settle()
 
+    def _refuse_in_form(self, rejection: Rejection, reply: Reply) -> None:
+        if form := next((each for each in reply.forms if each in _FRONT_ERRORS), None):
+            content_type, template = _FRONT_ERRORS[form]
+            encode = self._head(rejection.status, content_type, reply.headers)
+            body = encode((template % {"status": rejection.status}).encode(), True)
+            self._outlet.send(rejection.status, self._exchange.answer_headers, body)
+        else:
+            self.refuse(
+                replace(rejection, detail=True) if "detail" in reply.forms else rejection, reply.headers
+            )
+
     async def _list_journal(self) -> None:
         await self._outlet.start({"content-type": "application/json"}, chunked=True)
         await self._outlet.write(b"[")
@@ -115,8 +136,7 @@ class Delivery:
         elif reply.rejection and (
             reply.ending != "incomplete" or exchange.purpose not in ("turn", "summary")
         ):
-            rejection = replace(reply.rejection, detail=True) if "detail" in reply.forms else reply.rejection
-            self.refuse(rejection, reply.headers)
+            self._refuse_in_form(reply.rejection, reply)
         else:
             self._send_json(200, provider.protocol.whole(exchange, reply), reply.headers)
 
@@ -159,7 +179,10 @@ class Delivery:
         framing, gate = protocol.framing(reply), reply.gate
         events = protocol.stream(exchange, reply)
         body = encode_sse(events, framing)
-        if framing.done:
+        if "half-event" in reply.forms:
+            body = body[: len(body) - len(encode_sse(events[-1:], framing)) // 2]
+            events = events[:-1]
+        elif framing.done:
             body += b"data: [DONE]" + framing.newline * 2
         encode = self._head(200, _SSE if framing.labelled else None, reply.headers)
         chunked = framing.chunked and framing.labelled

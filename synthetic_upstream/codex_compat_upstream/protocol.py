@@ -115,8 +115,10 @@ class Protocol(ABC):
     def is_at(self, event: Json, point: str) -> bool:
         """Whether the event is one of those that a `Point` names."""
 
-    def position_after(self, events: Sequence[Json], point: str, count: int = 1) -> int:
+    def position_after(self, events: Sequence[Json], point: str | None, count: int = 1) -> int:
         """Just after the `count`th such event, or the last; without one, just after the opening events."""
+        if point is None:
+            return 0
         found = [index + 1 for index, event in enumerate(events) if self.is_at(event, point)][:count]
         return found[-1] if found else self.opening_events
 

@@ -35,6 +35,11 @@ Form = Literal[
     "detail",
     "error-first",
     "events-first",
+    "page",
+    "plain-text",
+    "no-body",
+    "error-string",
+    "half-event",
 ]
 
 _POINT_OF_EVENT: dict[str, Point] = {
@@ -209,7 +214,7 @@ class Reply:
     events: tuple[Json, ...] = ()
     rejection: Rejection | None = None
     ending: Ending = "completed"
-    ends_after: str = FIRST_TEXT
+    ends_after: str | None = FIRST_TEXT
     # The code and reason of the close frame with which a cut socket ends.
     close: tuple[int, str] | None = None
     gate: Gate | None = None
@@ -256,11 +261,13 @@ class Reply:
     def with_events(self, *events: Json) -> Self:
         return replace(self, events=events)
 
-    def ended(self, ending: Ending, *, after: str = FIRST_TEXT, code: str = "", message: str = "") -> Self:
-        """Stop after the first event at that point. `code` is the error code, or the reason if incomplete."""
+    def ended(
+        self, ending: Ending, *, after: str | None = FIRST_TEXT, code: str = "", message: str = ""
+    ) -> Self:
+        """Stop after the first event at that point, or before any. `code` is the error's, or why it is incomplete."""
         status = 500 if code == "server_error" else 400
         error = Rejection(status, message or f"Scripted {code or ending}.", code, rule="scripted")
-        return replace(self, ending=ending, ends_after=_point(after), rejection=error)
+        return replace(self, ending=ending, ends_after=after and _point(after), rejection=error)
 
     def closed(self, code: int, reason: str = "", *, after: str = FIRST_TEXT) -> Self:
         """Close the WebSocket with this code in mid-answer. An HTTP stream is cut there."""

@@ -192,7 +192,7 @@ class _Socket(OpenSocket):
             events = [frames.refusal_frame(reply.rejection, reply)] if reply.rejection else []
         try:
             if gate := reply.gate:
-                held_at = protocol.position_after(events, gate.point, gate.count) if gate.point else 0
+                held_at = protocol.position_after(events, gate.point, gate.count)
                 early, events = events[:held_at], events[held_at:]
                 await self._write(early)
                 await gate.hold(lambda: self._write(early[-1:]))

@@ -56,7 +56,7 @@ class EmptyStreamAfterOverload(Fault):
     """An overload or a break kills the session's anchor. The refusal of the next request is an empty 200."""
 
     report = "Soju06/codex-lb/pull/2387"
-    caught_by = "WIRE.retry-is-answered-or-refused:scripted:http"
+    caught_by = "WIRE.break-at-any-moment:scripted:http"
 
     def __init__(self):
         self.anchors = {}

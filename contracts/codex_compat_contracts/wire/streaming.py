@@ -14,6 +14,7 @@ from codex_compat.api import (
 LONG_ANSWER = "ANSWER-1" + " goes on and on," * 8
 # A gateway that regroups deltas may hold back the last few, so several go out before a gate.
 EARLY_DELTAS = 5
+STOPS_EARLY = "a stream that stops early"
 NO_TEXT = "No text reached the client while the provider was still writing"
 
 

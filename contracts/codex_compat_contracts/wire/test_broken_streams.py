@@ -11,9 +11,8 @@ from codex_compat.api import (
     say,
 )
 from codex_compat_contracts.stories import control_turn
-from codex_compat_contracts.wire.streaming import LONG_ANSWER, until_shown
+from codex_compat_contracts.wire.streaming import LONG_ANSWER, STOPS_EARLY, until_shown
 
-STOPS_EARLY = "a stream that stops early"
 LAST_ITEM = "response.output_item.done"
 
 

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from codex_compat.comparison.crossing import Crossing
+from codex_compat.comparison.items import as_output, with_call_ids_of
 from codex_compat.comparison.pairs import Pair
+from codex_compat.comparison.requests import forms_of
 from codex_compat.recording.calls import Call
 from codex_compat.recording.sse import Json
 from codex_compat.surface.table import KnownError, known_errors
@@ -75,6 +77,7 @@ class Reading:
 def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     """For a call that did not complete. The provider's own rules refuse the gateway, not the client."""
     yield from status_of_answer(pair, exchange)
+    yield from _calls_before_the_end(pair, exchange)
     if not (exchange.rejection and exchange.rejection.rule == "scripted"):
         return
     sent = Reading.of(
@@ -95,6 +98,20 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
     if alike and sent.name == "usage_limit_reached" and len(pair.attempts) == 1:
         for key in ("resets_at", "plan_type"):
             yield Crossing(f"{place}.{key}", sent.error.get(key), arrived.error.get(key))
+
+
+def _calls_before_the_end(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
+    """Codex runs and keeps each call that it is given, even if the response then fails."""
+    if exchange.response_id and (arrived := [as_output(item) for item in pair.output if _is_call(item)]):
+        forms = forms_of(pair, exchange)
+        sent = [as_output(forms.to_client(item)) for item in exchange.output if _is_call(item)][
+            : len(arrived)
+        ]
+        yield Crossing("output", sent, with_call_ids_of(sent, arrived))
+
+
+def _is_call(item: Json) -> bool:
+    return item.get("type") in ("function_call", "custom_tool_call")
 
 
 def status_of_answer(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:

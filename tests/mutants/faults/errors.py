@@ -4,7 +4,7 @@ from aiohttp import web
 
 from codex_compat_reference.gateway.errors import Refusal
 from tests.mutants.edges import around_client, on_error, on_event, on_request, on_response_headers
-from tests.mutants.model import SHORT_DEADLINE, memory, mutant
+from tests.mutants.model import memory, mutant
 
 
 @mutant(
@@ -117,11 +117,3 @@ def takes_an_error_event_for_the_end(event):
         error = {"code": "stream_incomplete", "message": "The stream ended early."}
         return [{"type": "response.failed", "response": {"error": error}}]
     return [] if event.kind == "response.failed" else None
-
-
-@mutant(on_event, {"WIRE.retry-is-answered-or-refused": "^(request-failed|hang)"}, profile=SHORT_DEADLINE)
-def passes_nothing_on_after_an_overload(event):
-    if event.kind == "response.failed":
-        memory["overloaded"] = True
-        return None
-    return [] if memory.get("overloaded") else None
