@@ -18,9 +18,12 @@ jobs:
         session:
           - lint
           - tests
+          - tests -- tests/sweep
           - mutants
           - docker
-          - verify -- --require MO01,CL01,CL02,TR05,WIRE
+          - verify -- --require MO01,CL01,CL02,TR05,WIRE,TOOL,AUTH,POOL
+          - verify -- --variant chat --require BRIDGE
+          - verify -- --variant anthropic --require BRIDGE
           - verify -- --target reference-host --require HOST
           - verify -- --target litellm --baseline baselines/litellm.toml
     steps:

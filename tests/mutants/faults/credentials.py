@@ -15,7 +15,7 @@ def forwards_the_clients_key(headers, provider):
 
 @mutant(on_request, {"WIRE.credentials-stay-with-owner": "^credential-leaked to a provider, in the body:"})
 def sends_the_first_providers_key_along(request):
-    request.body["user"] = memory.setdefault("first key", request.key)
+    request.body["client_metadata"]["key"] = memory.setdefault("first key", request.key)
 
 
 @on_request
