@@ -27,7 +27,7 @@ async def host_stays_subscribed_after_a_branch_switch(_, host, key, leaf):
     host._session(key).mirror.select(leaf)
 
 
-@host_mutant(SWITCH, {"invalid-cut-keeps-thread": "^thread-replaced .*invalid branch switch"})
+@host_mutant(SWITCH, {"invalid-cut-keeps-thread": "^thread-replaced for a cut that failed:"})
 def host_unbinds_for_an_invalid_branch_switch(switch, host, key, leaf):
     host._session(key).mirror.unbind()
     return switch(host, key, leaf)

@@ -13,7 +13,7 @@ BORROW = wrapping("host.threads.Threads.borrowed")
 
 
 @host_mutant(
-    wrapping("host.host.Host.send"), {"explicit-compaction-is-native": "sent no thread/compact/start"}
+    wrapping("host.host.Host.send"), {"explicit-compaction-is-native": "^compaction-skipped on request:"}
 )
 async def host_answers_the_compact_command_by_itself(send, host, key, text, isolated):
     return COMPACTED if text.strip() == "/compact" else await send(host, key, text, isolated)
@@ -21,7 +21,7 @@ async def host_answers_the_compact_command_by_itself(send, host, key, text, isol
 
 @host_mutant(
     wrapping("host.native_compaction.NativeCompaction._follow"),
-    {"compaction-needs-its-completion": "never completed"},
+    {"compaction-needs-its-completion": "^failure-hidden a compaction:"},
 )
 def host_takes_the_end_of_the_turn_for_a_completion(follow, compaction, events):
     record = compaction._recorder.record
@@ -32,9 +32,9 @@ def host_takes_the_end_of_the_turn_for_a_completion(follow, compaction, events):
 @host_mutant(
     wrapping("host.host.Host.compact"),
     {
-        "failed-turn-fails-compaction": "the compaction turn had failed",
-        "closed-client-fails-compaction": "the connection had closed",
-        "cancelling-fails-compaction": "success for a cancelled",
+        "failed-turn-fails-compaction": "^failure-hidden a compaction:",
+        "closed-client-fails-compaction": "^failure-hidden a compaction:",
+        "cancelling-fails-compaction": "^failure-hidden a compaction:",
     },
 )
 async def host_reports_every_compaction_as_done(compact, host, key):
@@ -44,7 +44,8 @@ async def host_reports_every_compaction_as_done(compact, host, key):
 
 
 @host_mutant(
-    wrapping("host.connection.Connection.request"), {"timeout-interrupts-compaction": "another turn"}
+    wrapping("host.connection.Connection.request"),
+    {"timeout-interrupts-compaction": "^interrupt-wrong another turn:"},
 )
 def host_interrupts_the_wrong_turn(request, connection, method, **params):
     if method == "turn/interrupt":
@@ -55,8 +56,8 @@ def host_interrupts_the_wrong_turn(request, connection, method, **params):
 @host_mutant(
     wrapping("host.native_compaction.NativeCompaction._stop"),
     {
-        "fence-holds-until-terminal": "while the compaction was running",
-        "unconfirmed-interrupt-retires-connection": "connection was still open",
+        "fence-holds-until-terminal": "^fence-broken a turn during a compaction:",
+        "unconfirmed-interrupt-retires-connection": "^fence-broken the connection is not retired:",
     },
 )
 async def host_releases_the_fence_as_soon_as_it_interrupts(stop, compaction, ending):
@@ -66,21 +67,23 @@ async def host_releases_the_fence_as_soon_as_it_interrupts(stop, compaction, end
 
 @host_mutant(
     wrapping("host.native_compaction.NativeCompaction._interrupt"),
-    {"confirmed-interrupt-releases-fence": "still held"},
+    {"confirmed-interrupt-releases-fence": "^fence-held :"},
 )
 async def host_ignores_the_reply_to_its_interrupt(interrupt, compaction, ending):
     await interrupt(compaction, ending)
     await asyncio.wait([ending])
 
 
-@host_mutant(wrapping("host.native_turn.run_turn"), {"retirement-fails-other-turns": "reported as a success"})
+@host_mutant(
+    wrapping("host.native_turn.run_turn"), {"retirement-fails-other-turns": "^failure-hidden a turn:"}
+)
 async def host_takes_a_lost_connection_for_the_end_of_a_turn(run_turn, *given, **options):
     with suppress(Disconnected):
         return await run_turn(*given, **options)
     return ""
 
 
-@host_mutant(RESUME, {"retry-uses-new-client": "lost the conversation's history"})
+@host_mutant(RESUME, {"retry-uses-new-client": "^context-lost turns, on a fresh thread:"})
 def host_forgets_the_history_on_a_new_client(resume, threads, config):
     binding = threads.bound()
     cold = binding and binding.thread not in threads.connection.owned
@@ -89,7 +92,7 @@ def host_forgets_the_history_on_a_new_client(resume, threads, config):
 
 @host_mutant(
     wrapping("host.operations.Operation.compact"),
-    {"remote-retirement-detaches-thread": "may still be compacting"},
+    {"remote-retirement-detaches-thread": "^thread-kept one that may still be compacting:"},
 )
 async def host_keeps_a_remote_thread_after_retiring(compact, operation):
     binding = operation.mirror.binding
@@ -103,8 +106,8 @@ async def host_keeps_a_remote_thread_after_retiring(compact, operation):
 @host_mutant(
     BORROW,
     {
-        "cold-compaction-sets-nothing-up": "ran a prompt hook",
-        "cold-compaction-releases-thread": "^hang .*thread/unsubscribe",
+        "cold-compaction-sets-nothing-up": "^ownership-wrong a prompt hook:",
+        "cold-compaction-releases-thread": "^hang no thread/unsubscribe:",
     },
     profile={"deadline_seconds": 6},
 )
@@ -127,7 +130,7 @@ def host_resumes_with_a_stale_policy(*_):
     return {}
 
 
-@host_mutant(BORROW, {"warm-compaction-returns-what-it-took": "changed the thread's ownership"})
+@host_mutant(BORROW, {"warm-compaction-returns-what-it-took": "^ownership-wrong the ownership handed back:"})
 @asynccontextmanager
 async def host_claims_the_newest_config_after_a_warm_compaction(borrowed, threads, thread):
     async with borrowed(threads, thread):

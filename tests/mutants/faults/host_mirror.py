@@ -12,14 +12,16 @@ APPEND = wrapping("host.mirror.Mirror.append")
 BOTH_SUMMARIES = ("fresh-thread-gets-compaction-summary", "fresh-thread-gets-branch-summary")
 
 
-@host_mutant(BOUND, {"rotation-keeps-thread": "another thread"})
+@host_mutant(BOUND, {"rotation-keeps-thread": "^thread-replaced after a rotation:"})
 def host_adopts_no_predecessor(bound, threads):
     mirror = threads._mirror
     current = mirror.binding and mirror.binding.generation == mirror.conversation.generation
     return bound(threads) if current else None
 
 
-@host_mutant(BOUND, {"rotation-adopts-only-predecessor": "'generation'"})
+@host_mutant(
+    BOUND, {"rotation-adopts-only-predecessor": "^thread-kept one bound on other terms:.*'generation'"}
+)
 def host_adopts_any_generation(bound, threads):
     mirror = threads._mirror
     if mirror.binding:
@@ -27,7 +29,7 @@ def host_adopts_any_generation(bound, threads):
     return bound(threads)
 
 
-@host_mutant(BOUND, {"rotation-adopts-only-predecessor": "'tools'"})
+@host_mutant(BOUND, {"rotation-adopts-only-predecessor": "^thread-kept one bound on other terms:.*'tools'"})
 def host_adopts_without_the_usual_checks(bound, threads):
     mirror = threads._mirror
     if mirror.binding and mirror.binding.generation == mirror.conversation.predecessor:
@@ -38,9 +40,9 @@ def host_adopts_without_the_usual_checks(bound, threads):
 @host_mutant(
     wrapping("host.host.Host._select"),
     {
-        "rewind-erases-turns": "the rewind had erased",
-        "branch-switch-erases-turns": "the other branch",
-        "rewind-releases-thread": "still subscribed",
+        "rewind-erases-turns": "^erased-returns :",
+        "branch-switch-erases-turns": "^erased-returns :",
+        "rewind-releases-thread": "^subscription-leaked a rewind:",
     },
 )
 async def host_keeps_the_thread_across_a_cut(_, host, mirror, leaf):
@@ -49,7 +51,10 @@ async def host_keeps_the_thread_across_a_cut(_, host, mirror, leaf):
 
 @host_mutant(
     wrapping("host.host.Host.rewind"),
-    {"invalid-cut-keeps-thread": "cost the conversation", "rolled-back-cut-keeps-thread": "cost the"},
+    {
+        "invalid-cut-keeps-thread": "^thread-replaced for a cut that failed:",
+        "rolled-back-cut-keeps-thread": "^thread-replaced for a cut that failed:",
+    },
 )
 def host_unbinds_before_it_knows_that_a_cut_holds(rewind, host, key, entry):
     host._session(key).mirror.unbind()
@@ -66,13 +71,16 @@ def host_projects_no_summaries(kinds):
     return tuple(kind for kind in kinds if "summary" not in kind)
 
 
-@host_mutant(wrapping("host.projection.with_context"), dict.fromkeys(BOTH_SUMMARIES, "not quoted apart"))
+@host_mutant(
+    wrapping("host.projection.with_context"), dict.fromkeys(BOTH_SUMMARIES, "^projection-wrong its quoting:")
+)
 def host_runs_history_and_request_together(_, quoted, request):
     return f"{quoted}\n{request}" if quoted else request
 
 
 @host_mutant(
-    wrapping("host.projection.quote"), {"oversized-summary-is-cut": "ASK-1 failed.*(exceeds|length)"}
+    wrapping("host.projection.quote"),
+    {"oversized-summary-is-cut": "^operation-failed turn:.*(exceeds|length)"},
 )
 def host_projects_a_summary_of_any_size(quote, entries, room, **options):
     return quote(entries, sys.maxsize, **options)
@@ -87,7 +95,10 @@ def masking_results(line, entry):
 
 @host_mutant(
     wrapping("host.projection.shape_of"),
-    {"bootstrap-hides-argument-values": "holds the value", "bootstrap-keeps-results-unmasked": "masked"},
+    {
+        "bootstrap-hides-argument-values": "^argument-projected :",
+        "bootstrap-keeps-results-unmasked": "^projection-wrong a tool's result:",
+    },
     also=[masking_results],
 )
 def host_projects_arguments_and_masks_results(_, value):
@@ -96,7 +107,7 @@ def host_projects_arguments_and_masks_results(_, value):
 
 @host_mutant(
     wrapping("host.recorder.Recorder._record_item"),
-    {"persist-hook-skips-native-results": "one of Codex's own tools"},
+    {"persist-hook-skips-native-results": "^mirror-wrong the result of a native tool:"},
 )
 def host_lets_the_persist_hook_rewrite_native_results(record, recorder, item):
     if item["type"] == "commandExecution":
@@ -104,12 +115,14 @@ def host_lets_the_persist_hook_rewrite_native_results(record, recorder, item):
     record(recorder, item)
 
 
-@host_mutant(APPEND, {"mirror-keeps-typed-reasoning": "reasoning as assistant"})
+@host_mutant(APPEND, {"mirror-keeps-typed-reasoning": "^mirror-wrong reasoning:"})
 def host_saves_reasoning_as_an_answer(append, mirror, entry):
     append(mirror, replace(entry, kind="assistant") if entry.kind == "thinking" else entry)
 
 
-@host_mutant(APPEND, {"mirror-records-compaction-without-summary": "ASK-1 once"})
+@host_mutant(
+    APPEND, {"mirror-records-compaction-without-summary": "^mirror-wrong what a native compaction kept:"}
+)
 def host_lists_what_a_native_compaction_kept(append, mirror, entry):
     if (entry.kind, entry.text) == ("native compaction", "completed"):
         entry = replace(entry, text=f"completed {mirror.history()}")
@@ -124,7 +137,7 @@ def hearing_every_repeat(*_):
 @host_mutant(
     wrapping("host.recorder.Recorder._record_compaction"),
     {
-        "repeated-completion-counts-once": "counted 2 times",
+        "repeated-completion-counts-once": "^compaction-misrecorded counted twice:",
         "repeated-completion-acts-once": "^compaction-misrecorded counted twice:",
         "compactions-are-accounted-for": "^compaction-misrecorded counted twice:",
     },
