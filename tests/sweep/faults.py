@@ -63,12 +63,14 @@ def _fault(part, change, situation):
     return Fault(part.place, change, situation.transport, situation.moment, expected, part.whole)
 
 
-def meets(fault, part, situation):
+def meets(order, part, situation):
+    fault = order.fault
     if (fault.transport, fault.moment) != situation[:2]:
         return False
     if fault.adds_field:
         prefix, _, name = fault.place.rpartition(".")
-        return part.prefix == prefix and name not in part.fields
+        fits = part.prefix == prefix and name not in part.fields
+        return fits and fault.expected == of_value(fault.place, "added", None, order.values[0], situation)
     alike = (part.place, part.whole) == (fault.place, fault.whole) and fault.change in part.changes
     return alike and fault == _fault(part, fault.change, situation)
 

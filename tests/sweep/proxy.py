@@ -87,7 +87,7 @@ class Play:
             for part in parts
             for key in {part.place, part.prefix}
             for order in self._orders.get(key, ())
-            if faults.meets(order.fault, part, situation)
+            if faults.meets(order, part, situation)
         ]
         # From the end, so that a part which goes leaves the others where they are.
         for order, part in reversed(due):

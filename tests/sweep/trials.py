@@ -5,6 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from random import Random
 
+from msgspec.structs import replace
+
 from tests.sweep.faults import Fault
 
 # A harmful fault survives if this many of the cases in which it strikes all pass.
@@ -50,7 +52,7 @@ def try_harmless(player, batch, keys):
     trials = {each.fault: Trial(each.fault, "never struck") for each in batch}
 
     def attempt(key, some):
-        played = _play(player, key, some)
+        played = _but_for_the_cache(_play(player, key, some))
         struck = [each for each in some if each.fault in played.struck]
         if played.result.verdict in ("fail", "error") and len(some) > 1:
             for half in filter(None, (struck[: len(struck) // 2], struck[len(struck) // 2 :])):
@@ -109,6 +111,14 @@ def _play(player, key, planned):
     played = player.play(key, orders)
     hung = played.result.failures and all(each.code == "hang" for each in played.result.failures)
     return player.play(key, orders) if hung else played
+
+
+def _but_for_the_cache(played):
+    """A change to the start of a prompt that comes and goes does cost the cache, however harmless it is."""
+    failures = played.result.failures
+    if failures and all(each.place == "prefix[tools]" for each in failures):
+        played.result = replace(played.result, verdict="pass", failures=())
+    return played
 
 
 def _trial(fault, key, played):

@@ -114,7 +114,7 @@ def _continue_alike(pair: Pair, exchange: Exchange) -> bool:
 
 def _unwrapped(value: Json, exchange: Exchange, issued: Issued) -> Json:
     """With each seal as the provider made it, and without those that only another provider can open."""
-    plain = dict(value)
+    plain = value | {"phase": None} if issued.has_gateways_phase(value) else dict(value)
     if isinstance(seal := value.get("encrypted_content"), str) and not is_compaction(value):
         plain["encrypted_content"] = None if issued.is_foreign(seal, exchange) else issued.original(seal)
     elif isinstance(seal, str):

@@ -7,6 +7,7 @@ from codex_compat.comparison.pairs import Pair, spoken_markers
 from codex_compat.recording.sse import Json
 from codex_compat_upstream.conversation import markers_in
 from codex_compat_upstream.journal import Exchange
+from codex_compat_upstream.reading import text_of
 from codex_compat_upstream.responses.items import COMPACTIONS
 
 TURN_STATE = "x-codex-turn-state"
@@ -26,9 +27,12 @@ class Issued:
         self._originals: dict[str, str] = {}
         self._compacted: dict[str, list[str]] = {}
         self._undisturbed: dict[Exchange, bool] = {}
+        self._called_final: set[str] = set()
 
     def learn(self, pair: Pair) -> None:
         got = _sealed(pair.output)
+        for exchange in pair.attempts[-1:]:
+            self._called_final |= _final_answers(pair.output) - _final_answers(exchange.output)
         for kind in {str(item.get("type")) for item in got}:
             given = _sealed(pair.attempts[-1].output) if pair.attempts else []
             sides = (
@@ -41,6 +45,10 @@ class Issued:
 
     def original(self, seal: str) -> str:
         return self._originals.get(seal, seal)
+
+    def has_gateways_phase(self, item: Json) -> bool:
+        """A gateway may call an answer final. The model loses nothing if it gets its own words back without that."""
+        return not self._called_final.isdisjoint(_final_answers([item]))
 
     def is_own(self, seal: object, exchange: Exchange) -> bool:
         return isinstance(seal, str) and exchange.sealer.open(self.original(seal)) is not None
@@ -99,6 +107,10 @@ class Issued:
             entry for each in self._exchanges if each.response_id for entry in each.context.of_kind("user")
         )
         return {marker for entry in said if entry.text.startswith("# AGENTS.md") for marker in entry.markers}
+
+
+def _final_answers(items: Iterable[Json]) -> set[str]:
+    return {text_of(item.get("content")) for item in items if item.get("phase") == "final_answer"}
 
 
 def _sealed(items: Iterable[Json]) -> list[Json]:
