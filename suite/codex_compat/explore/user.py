@@ -13,6 +13,7 @@ from codex_compat.errors import Broken
 from codex_compat.explore.memory import Memory
 from codex_compat.scenario.checks import expect
 from codex_compat.scenario.scenario import Scenario
+from codex_compat_upstream import DEFAULT_MODEL
 from codex_compat_upstream.conversation import markers_in
 from codex_compat_upstream.journal import Exchange
 from codex_compat_upstream.replies import Ending, Gate, Reply, refuse, run_tool, say, think
@@ -75,6 +76,11 @@ class User:
 
     async def steer(self, **question: Unpack[Question]) -> None:
         """Add a message while the model is in the middle of its second one."""
+        case = self._scenario.case
+        unknown_model = not self._gateway.route().model.endswith(DEFAULT_MODEL)
+        if unknown_model and (case.client, case.transport) == ("codex", "websocket"):
+            # There Codex stops no answer, but waits for its end.
+            return await self.ask(**question)
 
         async def add_message(thread: Thread, running: RunningTurn) -> list[str]:
             number = next(self._numbers)
@@ -82,7 +88,7 @@ class User:
             await thread.steer(running, f"ASK-{number}")
             return [f"ASK-{number}", f"ANSWER-{number}"]
 
-        await self._turn(question, gate=Gate(count=_PIECES_BEFORE_A_PAUSE), meanwhile=add_message)
+        return await self._turn(question, gate=Gate(count=_PIECES_BEFORE_A_PAUSE), meanwhile=add_message)
 
     async def interrupt(self, early: bool = False, **question: Unpack[Question]) -> None:
         """Press Escape while the model writes, or before its first byte."""
@@ -172,7 +178,12 @@ class User:
         replies = [
             think(f"THOUGHT-{number}") + each if question.get("think") else each for each in (*calls, last)
         ]
-        replies[-1:] = [*filter(None, [fault]), replies[-1].held(gate) if gate else replies[-1]]
+        # An answer that is lost with a closing socket is asked for again, and the model then gives the same.
+        replies[:-1] = (
+            replace(each, times=2, when=lambda asking: results[0] not in asking.context.markers)
+            for each in replies[:-1]
+        )
+        replies[-1:] = [*filter(None, [fault]), replace(replies[-1], times=2, gate=gate)]
         self._script(*(replace(each, to=asked) for each in replies))
 
         earlier, runs, added = self._requests(), talk.thread.tool_runs, list[str]()

@@ -48,7 +48,7 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
 
 
 def _held_by(value: object, secrets: dict[str, str]) -> Iterator[tuple[str, str]]:
-    text = orjson.dumps(value).decode() if isinstance(value, dict | list) else str(value)
+    raw = orjson.dumps(value) if isinstance(value, dict | list) else str(value).encode(errors="replace")
     for secret, name in secrets.items():
-        if len(secret) >= _SHORTEST_SECRET and any(form in text for form in encoded_forms(secret)):
+        if len(secret) >= _SHORTEST_SECRET and any(form.encode() in raw for form in encoded_forms(secret)):
             yield secret, name
