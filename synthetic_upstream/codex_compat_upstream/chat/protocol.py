@@ -144,7 +144,7 @@ class Chat(Stateless):
     def is_at(self, event: Json, point: str) -> bool:
         return point_of(_delta(event)) == point
 
-    def position_after(self, events: Sequence[Json], point: str, count: int = 1) -> int:
+    def position_after(self, events: Sequence[Json], point: str | None, count: int = 1) -> int:
         if point == "end":
             return len(events)
         if point != "item done":
