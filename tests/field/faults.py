@@ -29,6 +29,11 @@ class Call:
     withheld: list = field(default_factory=list)
     # Whether the socket closes after the frame in hand.
     last_frame: bool = False
+    # Whether the client's socket stays open after the provider's has closed.
+    lingers: bool = False
+    # Seconds between pings to the provider, and seconds that an HTTP request may take.
+    heartbeat: float | None = None
+    budget: float | None = None
 
 
 class Fault:
@@ -57,6 +62,7 @@ class Fault:
     def event(self, call, event): ...
     def ended(self, call): ...
     def broken(self, call): ...
+    def over(self, call): ...
 
 
 def items(body, kind):
