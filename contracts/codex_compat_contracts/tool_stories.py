@@ -6,11 +6,12 @@ from codex_compat.api import (
     Provider,
     Scenario,
     approve,
+    draw_image,
     expect,
     run_escalated,
     say,
 )
-from codex_compat_contracts.stories import assert_answered
+from codex_compat_contracts.stories import assert_answered, opening_turn
 
 
 def assert_tool_gave(provider: Provider, marker: str, tool: str) -> None:
@@ -19,15 +20,28 @@ def assert_tool_gave(provider: Provider, marker: str, tool: str) -> None:
     expect(given, "tool-broken", said, place=tool, sent=marker, arrived=last_result(provider))
 
 
-def assert_tool_showed_image(provider: Provider, tool: str) -> None:
+def assert_tool_showed_image(provider: Provider, tool: str, *, earlier: int = 0) -> None:
     """A gateway may move the image into a message, since some providers take none in a result."""
-    shown = any(entry.images for entry in provider.last_context.entries)
+    shown = sum(bool(entry.images) for entry in provider.last_context.entries) > earlier
     said = f"The model got no picture from {tool}."
     expect(shown, "tool-broken", said, place=tool, sent="an image", arrived=last_result(provider))
 
 
 def last_result(provider: Provider) -> str:
     return "".join(entry.text for entry in provider.last_context.of_kind("tool result")[-1:])
+
+
+async def generated_image(thread: CodexThread, scenario: Scenario) -> None:
+    """On a thread under a login, the model has a picture made and gets it."""
+    provider = scenario.official
+    await opening_turn(thread, provider, 0)
+    scenario.needs_tool("imagegen", namespace="image_gen")
+    provider.will(draw_image("PROMPT-1"), say("ANSWER-1"))
+
+    turn = await thread.turn("ASK-1")
+
+    assert_tool_showed_image(provider, "image generation")
+    assert_answered(turn, "ANSWER-1")
 
 
 async def approved_command(thread: CodexThread, scenario: Scenario, code: str, place: str) -> None:

@@ -31,9 +31,6 @@ class Call:
     last_frame: bool = False
     # Whether the client's socket stays open after the provider's has closed.
     lingers: bool = False
-    # Seconds between pings to the provider, and seconds that an HTTP request may take.
-    heartbeat: float | None = None
-    budget: float | None = None
 
 
 class Fault:
@@ -47,6 +44,8 @@ class Fault:
     stalls = False
     # The path of the profile's `base_url`.
     base_path = "/v1"
+    # The official provider's.
+    dialect = "api"
 
     def __init_subclass__(cls):
         cls.name = re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()

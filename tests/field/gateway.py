@@ -76,7 +76,6 @@ async def relay_http(request, call):
         headers=call.headers,
         data=edited("body", call, body) or None,
         allow_redirects=False,
-        timeout=aiohttp.ClientTimeout(total=call.budget),
     ) as upstream:
         call.status, call.reply_headers = upstream.status, forwarded(upstream.headers)
         apply("reply", call)
@@ -116,9 +115,7 @@ async def pump(source, sink, hook, call):
 async def relay_socket(request, call):
     apply("request", call)
     try:
-        upstream = await request.app[SESSION].ws_connect(
-            call.url, headers=call.headers, max_msg_size=0, heartbeat=call.heartbeat
-        )
+        upstream = await request.app[SESSION].ws_connect(call.url, headers=call.headers, max_msg_size=0)
     except aiohttp.WSServerHandshakeError:
         # aiohttp discards the body of a refusal, so ask again as plain HTTP to read it.
         handshake = {name: value for name, value in request.headers.items() if NOT_FORWARDED.fullmatch(name)}
@@ -138,10 +135,10 @@ async def relay_socket(request, call):
             for task in pumps:
                 task.cancel()
         if call.lingers and not client.closed:
-            print("lingering", flush=True)
+            call.notes["provider gone"] = True
             await asyncio.wait(pumps)
-            async for _ in client:
-                pass
+            async for message in client:
+                edited("body", call, message.data.encode())
         await client.close(code=1000 if upstream.close_code in (None, 1000) else 1011)
     return client
 
@@ -153,7 +150,7 @@ async def handle(request):
     call = Call(request.path, UPSTREAM + request.raw_path.removeprefix("/v1"), headers, socket)
     try:
         return await (relay_socket if socket else relay_http)(request, call)
-    except (aiohttp.ClientError, TimeoutError) as error:
+    except aiohttp.ClientError as error:
         return web.json_response(
             {"error": {"type": "server_error", "message": type(error).__name__}}, status=502
         )

@@ -1,6 +1,7 @@
-"""The third sample of public reports."""
+"""Faults from the third sample of public reports."""
 
 import json
+import re
 
 from aiohttp import web
 
@@ -17,6 +18,7 @@ class EventLinesHideTheOutput(Fault):
     """The check for an empty answer sees `event:` and `data:` as one line, and so finds no output."""
 
     report = "kaitranntt/CLIProxyAPIPlus/issues/187"
+    caught_by = "WIRE.turn:scripted:http"
 
     def reply(self, call):
         call.held = call.path.endswith("/responses")
@@ -27,17 +29,9 @@ class EventLinesHideTheOutput(Fault):
             raise refusal(web.HTTPServiceUnavailable, "empty_completion", "The provider sent no output")
 
 
-class PingWatchdog(Fault):
-    """Closes the socket when a provider that is busy with a long turn leaves a ping unanswered."""
-
-    report = "Soju06/codex-lb/pull/674"
-
-    def request(self, call):
-        call.heartbeat = 20
-
-
 class NoSocketRoute(Fault):
     report = "nick3/copilot-api/pull/86"
+    caught_by = "WIRE.turn:scripted:websocket"
 
     def request(self, call):
         if call.socket:
@@ -49,20 +43,22 @@ class TypedRequest(Fault):
     """The body goes through a struct that knows some fields and omits empty values."""
 
     report = "QuantumNous/new-api/issues/1762"
-    KNOWN = (
-        "model input include instructions max_output_tokens metadata parallel_tool_calls previous_response_id "
-        "reasoning service_tier store stream temperature text tool_choice tools top_p truncation user"
-    ).split()
+    caught_by = "WIRE.request-fields:scripted:http"
+    KNOWN = re.compile(
+        "model|input|include|instructions|max_output_tokens|metadata|parallel_tool_calls|previous_response_id|"
+        "reasoning|service_tier|store|stream|temperature|text|tool_choice|tools|top_p|truncation|user"
+    )
 
     def body(self, call, body):
         if call.path.endswith("/responses") and not call.socket:
-            for name in [name for name in body if name not in self.KNOWN or not body[name]]:
+            for name in [name for name in body if not (self.KNOWN.fullmatch(name) and body[name])]:
                 self.fire()
                 del body[name]
 
 
 class NoImageRoute(Fault):
     report = "NOirBRight/CodexHub/issues/401"
+    caught_by = "TOOL.images:codex:http"
 
     def request(self, call):
         if call.path.endswith("/images/generations"):
@@ -72,6 +68,7 @@ class NoImageRoute(Fault):
 
 class ImageToolStripped(Fault):
     report = "Soju06/codex-lb/pull/930"
+    caught_by = "WIRE.tool-definitions:scripted:http"
 
     def body(self, call, body):
         if any(tool.get("type") == "image_generation" for tool in body.get("tools") or []):
@@ -79,16 +76,9 @@ class ImageToolStripped(Fault):
             body["tools"] = [tool for tool in body["tools"] if tool.get("type") != "image_generation"]
 
 
-class CompactionBudget(Fault):
-    report = "Soju06/codex-lb/issues/592"
-
-    def request(self, call):
-        if call.path.endswith("/responses/compact"):
-            call.budget = 75
-
-
 class NoCompactRoute(Fault):
     report = "caozhiyuan/copilot-api/issues/359"
+    caught_by = "WIRE.compact-endpoint:scripted:http"
 
     def request(self, call):
         if call.path.endswith("/responses/compact"):
@@ -98,6 +88,7 @@ class NoCompactRoute(Fault):
 
 class LiteDropsNamespaces(Fault):
     report = "jlcodes99/cockpit-tools/issues/1647"
+    caught_by = "WIRE.tools-as-input-items:scripted:http"
 
     def body(self, call, body):
         for tools in tool_lists(body) if items(body, "additional_tools") else []:
@@ -111,6 +102,8 @@ class PlainModelList(Fault):
     """Codex's catalog is answered in the shape of the public API's list."""
 
     report = "Soju06/codex-lb/pull/1163"
+    caught_by = "WIRE.served-catalog-is-usable"
+    dialect = "chatgpt"
 
     def request(self, call):
         if call.path.endswith("/models"):
@@ -123,33 +116,25 @@ class IdleCloseGoesUnnoticed(Fault):
     """The provider closes a socket between two answers; the client's stays open and is never answered."""
 
     report = "router-for-me/CLIProxyAPI/pull/3668"
+    caught_by = "WIRE.dropped-socket-recovers:codex:websocket"
+    stalls = True
 
     def body(self, call, body):
-        call.lingers = False
+        if call.notes.get("provider gone"):
+            self.fire()
+        else:
+            call.lingers = False
 
     def event(self, call, event):
         if event.get("type") == "response.completed":
             call.lingers = True
 
 
-class FailureBreaksTheChain(Fault):
-    """After an answer that failed midway, the socket's next frame goes up without its history."""
-
-    report = "router-for-me/CLIProxyAPI/issues/4048"
-
-    def event(self, call, event):
-        if event.get("type") in ("error", "response.failed"):
-            call.notes["failed"] = True
-
-    def body(self, call, body):
-        if call.notes.pop("failed", False) and body.pop("previous_response_id", None):
-            self.fire()
-
-
 class GuardrailRebuildsInput(Fault):
     """Shortening a custom tool's long output rebuilds the input from its chat form."""
 
     report = "BerriAI/litellm/pull/41561"
+    caught_by = "WIRE.untidy-history:scripted:http"
 
     def body(self, call, body):
         if not any(len(json.dumps(item["output"])) > 2000 for item in items(body, "custom_tool_call_output")):
@@ -166,12 +151,13 @@ class GuardrailRebuildsInput(Fault):
 
 class EightStreamsAtMost(Fault):
     report = "openai/codex/issues/27970"
+    caught_by = "WIRE.many-streams:scripted:http"
 
     def __init__(self):
         self.open = set()
 
     def request(self, call):
-        if call.path.endswith("/responses"):
+        if call.path.endswith("/responses") and not call.socket:
             if len(self.open) >= 8:
                 self.fire()
                 raise refusal(web.HTTPTooManyRequests, "account_stream_cap", "Too many streams")
@@ -183,6 +169,7 @@ class EightStreamsAtMost(Fault):
 
 class UsageLimitBecomesNoAccounts(Fault):
     report = "Soju06/codex-lb/issues/1246"
+    caught_by = "WIRE.refusals-keep-their-meaning:scripted:http"
 
     def error(self, call, body):
         if isinstance(body.get("error"), dict) and body["error"].get("type") == "usage_limit_reached":

@@ -14,7 +14,7 @@ from tests.sweep.player import with_player
 # What crosses one provider's hop. Cases about size and time are slow, and hold no further kind of part.
 CASES = (
     "(WIRE. or AUTH. or TOOL. or TR05.manual-compaction or TR05.automatic-compaction) "
-    "and not (large or long- or many-tools or any-moment or silence or wear or pings or closed-socket or without-call)"
+    "and not (large or long- or many- or any-moment or silence or wear or pings or closed-socket or without-call)"
 )
 
 

@@ -8,7 +8,6 @@ from codex_compat.api import (
     assert_knows,
     assert_never_saw,
     contract,
-    draw_image,
     expect,
     say,
 )
@@ -21,7 +20,7 @@ from codex_compat_contracts.stories import (
     compacted_turn,
     opening_turn,
 )
-from codex_compat_contracts.tool_stories import assert_tool_showed_image
+from codex_compat_contracts.tool_stories import generated_image
 
 
 async def subscriber(scenario: Scenario) -> CodexThread:
@@ -143,14 +142,6 @@ async def test_subscription_to_relay(
 
 
 @contract("AUTH.image-generation", needs=["login"], rules=["U2"])
-async def test_image_generation(codex: Codex, official: Provider, scenario: Scenario) -> None:
+async def test_image_generation(codex: Codex, scenario: Scenario) -> None:
     """A subscriber's image generation reaches the provider's `/images/generations`, and the picture comes back."""
-    thread = await subscriber(scenario)
-    await opening_turn(thread, official, 0)
-    scenario.needs_tool("imagegen", namespace="image_gen")
-    official.will(draw_image("PROMPT-1"), say("ANSWER-1"))
-
-    turn = await thread.turn("ASK-1")
-
-    assert_tool_showed_image(official, "image generation")
-    assert_answered(turn, "ANSWER-1")
+    await generated_image(await subscriber(scenario), scenario)

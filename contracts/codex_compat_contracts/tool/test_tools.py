@@ -1,20 +1,28 @@
 import base64
+from pathlib import Path
 
 from codex_compat.api import (
     PIXEL,
     Codex,
+    CodexThread,
     Gateway,
     Provider,
     Scenario,
     call_mcp,
     contract,
+    draw_image,
     expect,
     say,
     search_web,
     view_image,
 )
 from codex_compat_contracts.stories import assert_answered, opening_turn
-from codex_compat_contracts.tool_stories import assert_tool_gave, assert_tool_showed_image
+from codex_compat_contracts.tool_stories import assert_tool_gave, assert_tool_showed_image, generated_image
+
+
+def picture_in(thread: CodexThread) -> Path:
+    (file := thread.workspace / "picture.png").write_bytes(base64.b64decode(PIXEL.partition(",")[2]))
+    return file
 
 
 @contract("TOOL.mcp", rules=["U1"])
@@ -50,14 +58,31 @@ async def test_web_search(codex: Codex, gateway: Gateway, official: Provider, sc
     assert_answered(turn, "ANSWER-1")
 
 
+@contract("TOOL.images", protocol="responses", transports=["http"], rules=["U2"])
+async def test_images(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
+    """A user who stays signed in can have a picture made, and edited, through `/images/generations` and `/edits`.
+
+    Codex then offers the tool under any provider, also where the gateway has a key of its own.
+    """
+    thread = await codex.start_thread(
+        via=gateway, login=True, config={"features.enable_request_compression": False}
+    )
+    await generated_image(thread, scenario)
+    official.will(draw_image("PROMPT-2", editing=picture_in(thread)), say("ANSWER-2"))
+
+    turn = await thread.turn("ASK-2")
+
+    assert_tool_showed_image(official, "editing an image", earlier=1)
+    assert_answered(turn, "ANSWER-2")
+
+
 @contract("TOOL.view-image", rules=["U1"])
 async def test_view_image(codex: Codex, gateway: Gateway, official: Provider, scenario: Scenario) -> None:
     """A picture that the model opens reaches it as an image inside the tool's result."""
     thread = await codex.start_thread(via=gateway)
     await opening_turn(thread, official, 0)
     scenario.needs_tool("view_image")
-    (file := thread.workspace / "picture.png").write_bytes(base64.b64decode(PIXEL.partition(",")[2]))
-    official.will(view_image(file), say("ANSWER-1"))
+    official.will(view_image(picture_in(thread)), say("ANSWER-1"))
 
     turn = await thread.turn("ASK-1")
 

@@ -1,10 +1,17 @@
 """As many of each thing as a day's work has. A gateway's caches, queues and lists have limits that few tests meet."""
 
+import asyncio
 from functools import reduce
 from operator import add
 
-from codex_compat.api import Gateway, Provider, Scripted, contract, expect, run_tool, say
-from codex_compat_contracts.stories import answered_turn, assert_markers, control_turn, opening_turn
+from codex_compat.api import Gate, Gateway, Provider, Scenario, Scripted, contract, expect, run_tool, say
+from codex_compat_contracts.stories import (
+    answered_turn,
+    assert_answered,
+    assert_markers,
+    control_turn,
+    opening_turn,
+)
 from codex_compat_contracts.wire.sending import assert_completed
 
 # Each lies past the round numbers at which such limits are set.
@@ -13,6 +20,9 @@ MESSAGES = 80
 TOOLS = 120
 CALLS = 40
 THREADS = 40
+STREAMS = 24
+# A request that has not reached the provider by then is taken to be queued or refused.
+QUEUED_SECONDS = 2
 
 
 @contract("WIRE.long-session", rules=["amounts"])
@@ -89,3 +99,32 @@ async def test_many_tools(scripted: Scripted, gateway: Gateway, official: Provid
     assert_markers(
         official.last_context, ["ASK-2", *results], f"Of {CALLS} calls, not each had its result once."
     )
+
+
+@contract("WIRE.many-streams", rules=["amounts"])
+async def test_many_streams(
+    scripted: Scripted, gateway: Gateway, official: Provider, scenario: Scenario
+) -> None:
+    """The 24 streams of a few threads and their sub-agents are all answered. A gateway may queue them.
+
+    Codex does not retry a 429, so a gateway that refuses the next stream ends that turn.
+    """
+    await control_turn(scripted, gateway)
+    held = []
+    for number in range(1, STREAMS + 1):
+        official.will(say(f"ANSWER-{number}", to=f"ASK-{number}").held(gate := Gate()))
+        held.append((gate, (await scripted.start_thread(via=gateway)).begin(f"ASK-{number}")))
+        try:
+            await asyncio.wait_for(gate.reached.wait(), QUEUED_SECONDS)
+        except TimeoutError:
+            break
+    scenario.note("streams at once", str(sum(gate.reached.is_set() for gate, _ in held)))
+
+    for gate, _ in held:
+        gate.release()
+
+    for number, (_, running) in enumerate(held, 1):
+        turn = await running.finish()
+        said = f"With {len(held)} streams open, a turn failed: {turn.error:.400}"
+        expect(turn.completed, "request-failed", said, place="many streams at once", arrived=turn.error)
+        assert_answered(turn, f"ANSWER-{number}")

@@ -13,6 +13,7 @@ from codex_compat.api import (
     Scenario,
     Scripted,
     contract,
+    expect,
     failure,
 )
 from codex_compat_contracts.catalog_stories import assert_instructed
@@ -49,6 +50,7 @@ async def test_served_catalog_is_usable(
     """Any catalog that the gateway serves to Codex parses, and no record in it has empty instructions.
 
     One bad record makes Codex discard the catalog, and an empty one takes the model's system prompt away.
+    In front of the ChatGPT backend there must be one, or a signed-in Codex never learns of new models and limits.
     """
     await control_turn(scripted, gateway)
     official.settings.catalog = [PROVIDER_RECORD]
@@ -58,6 +60,10 @@ async def test_served_catalog_is_usable(
     records = answer.json.get("models") if answer.status == 200 else None
     scenario.note("catalog", "served" if records else "none served, so Codex uses its bundled models")
     if not records:
+        config = gateway.codex_home / "config.toml"
+        on_file = config.exists() and "model_catalog_json" in config.read_text(encoding="utf-8")
+        said = "The provider has a catalog for Codex, and the gateway serves neither that nor one of its own."
+        expect(official.dialect != "chatgpt" or on_file, "catalog-unusable", said, arrived=answer.text)
         return
     (catalog := scenario.folder / "catalog.json").write_text(answer.text, encoding="utf-8")
     try:

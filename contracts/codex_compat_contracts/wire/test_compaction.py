@@ -29,8 +29,7 @@ from codex_compat_contracts.stories import (
     first_turn,
     opening_turn,
 )
-
-COMPACT_FIELDS = ("model", "instructions", "input", "tools", "parallel_tool_calls", "reasoning")
+from codex_compat_contracts.wire.sending import send_to_compact_route
 
 
 @contract("WIRE.compaction-replaces-history", rules=["compaction"])
@@ -199,9 +198,7 @@ async def long_thread(scripted: Scripted, gateway: Gateway) -> ScriptedThread:
 
 async def compact_by_route(thread: ScriptedThread, body: Json, *, compress: bool = False) -> Answer:
     """As in Codex, the output of a 200 becomes the history."""
-    answer = await thread.send(
-        {name: body[name] for name in COMPACT_FIELDS}, path="/responses/compact", compress=compress
-    )
+    answer = await send_to_compact_route(thread, body, compress=compress)
     if answer.status == 200:
         output = answer.json.get("output")
         if not (isinstance(output, list) and all(isinstance(item, dict) for item in output)):

@@ -1,10 +1,13 @@
 """What Codex sends only now and then, and what a gateway's clean-up therefore takes for a mistake."""
 
+import itertools
+
 import orjson
 
 from codex_compat.api import (
     PIXEL,
     Gateway,
+    Json,
     Provider,
     Scenario,
     Scripted,
@@ -21,6 +24,11 @@ from codex_compat_contracts.wire.sending import assert_arrives, assert_completed
 ORIGINATORS = ("codex-tui", "codex_exec", "codex_vscode", "Codex Desktop")
 # Endings that look like an effort or a variant of another model, and a model that no table knows yet.
 MODELS = ("gpt-5.4-mini", "gpt-5.3-codex-spark", "gpt-5.1-codex-max", "gpt-9.9-nova")
+# In code mode every result answers a custom tool, and comes as a list of parts.
+CALLS: list[Json] = [
+    {"type": "function_call", "name": "read_file", "arguments": '{"path":"build.log"}'},
+    {"type": "custom_tool_call", "name": "apply_patch", "input": "*** Begin Patch\n*** End Patch"},
+]
 
 
 @contract("WIRE.result-without-call", protocol="responses", rules=["requests"])
@@ -48,19 +56,22 @@ async def test_result_without_call(scripted: Scripted, gateway: Gateway, officia
 
 @contract("WIRE.untidy-history", protocol="responses", rules=["requests"])
 async def test_untidy_history(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
-    """An image with no words, logs, diffs, JSON and markup arrive as they are.
+    """An image with no words, logs, diffs, JSON and markup arrive as they are, in each form of a result.
 
     The model writes its patches against the very lines that it was shown.
     """
     thread = await scripted.start_thread(via=gateway)
     items = [{"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": PIXEL}]}]
-    for number, output in enumerate(samples.TOOL_OUTPUTS):
-        call = {"type": "function_call", "name": "exec_command", "arguments": '{"cmd":"make"}'}
-        result = {"type": "function_call_output", "output": output}
+    outputs = [
+        each for text in samples.TOOL_OUTPUTS for each in (text, [{"type": "input_text", "text": text}])
+    ]
+    for number, (call, output) in enumerate(itertools.product(CALLS, outputs)):
+        result = {"type": f"{call['type']}_output", "output": output}
         items += [each | {"call_id": f"call_{number}"} for each in (call, result)]
     items.append(message("assistant", samples.MARKUP))
 
-    await assert_arrives(scenario, thread, thread.request(*items, thread.ask("ASK-1")), "input")
+    body = thread.request(*items, thread.ask("ASK-1"), tools=samples.TOOLS)
+    await assert_arrives(scenario, thread, body, "input")
 
 
 @contract("WIRE.every-codex-app", protocol="responses", rules=["requests"])

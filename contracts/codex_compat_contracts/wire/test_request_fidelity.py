@@ -117,9 +117,8 @@ async def test_client_metadata(scenario: Scenario, scripted: Scripted, gateway: 
 async def test_tool_definitions(scenario: Scenario, scripted: Scripted, gateway: Gateway) -> None:
     """Every kind of tool arrives whole. Otherwise MCP tools, patching or search vanish behind a 200."""
     thread = await scripted.start_thread(via=gateway)
-    body = thread.request(
-        thread.ask("ASK-1"), tools=samples.TOOLS + samples.MANY_TOOLS, parallel_tool_calls=True
-    )
+    kinds = samples.TOOLS if gateway.provider.bridged else samples.ALL_TOOLS
+    body = thread.request(thread.ask("ASK-1"), tools=kinds + samples.MANY_TOOLS, parallel_tool_calls=True)
     await assert_arrives(scenario, thread, body, "tools", "parallel_tool_calls")
 
 

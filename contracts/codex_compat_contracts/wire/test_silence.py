@@ -1,6 +1,10 @@
 """Long thinks. These cases share the providers, so each reply is bound to its thread."""
 
+import asyncio
+from dataclasses import replace
+
 from codex_compat.api import (
+    Broken,
     Codex,
     CodexThread,
     Gate,
@@ -8,6 +12,7 @@ from codex_compat.api import (
     Provider,
     RunningTurn,
     Scenario,
+    Scripted,
     Silence,
     compaction,
     contract,
@@ -17,8 +22,10 @@ from codex_compat.api import (
     say,
 )
 from codex_compat_contracts.stories import UNFINISHED, assert_answered, assert_markers, sockets_of
+from codex_compat_contracts.wire.sending import send_to_compact_route
 
 COMPACTS_AT = 50_000
+BY_ROUTE = "ROUTE-1"
 
 
 async def quiet_thread(scenario: Scenario, **config: object) -> CodexThread:
@@ -31,6 +38,14 @@ async def think_in_silence(scenario: Scenario, gate: Gate, place: str) -> None:
     thread = await quiet_thread(scenario)
     scenario.official.will(say(UNFINISHED).in_thread(thread.id).held(gate))
     await outlast_silence(scenario, thread.begin("ASK-1"), gate, place)
+
+
+def hold_compaction(provider: Provider, gate: Gate, *, by_route: bool) -> None:
+    """A compaction has no last words by which to find its thread, so a marker tells the two kinds apart."""
+    for will, reply in ((provider.will_compact, compaction()), (provider.will_summarise, recall())):
+        will(
+            replace(reply.held(gate), when=lambda request: (BY_ROUTE in request.context.markers) == by_route)
+        )
 
 
 async def outlast_silence(scenario: Scenario, running: RunningTurn, gate: Gate, place: str) -> None:
@@ -96,11 +111,45 @@ async def test_silence_in_compaction(
     with premise():
         await thread.turn("ASK-1")
     gate = Gate(after=None)
-    # No other case here compacts, and a compaction has no last words by which to find its thread.
-    official.will_compact(compaction().held(gate))
-    official.will_summarise(recall().held(gate))
+    hold_compaction(official, gate, by_route=False)
 
     await outlast_silence(scenario, thread.begin("ASK-2"), gate, "in a compaction")
+
+
+@contract(
+    "WIRE.silence-in-compact-endpoint",
+    needs=["compact-endpoint"],
+    protocol="responses",
+    transports=["http"],
+    rules=["silence"],
+)
+async def test_silence_in_compact_endpoint(
+    scripted: Scripted, silence: Silence, gateway: Gateway, official: Provider
+) -> None:
+    """`/responses/compact` may take as long as a turn, though gateways give what is no stream a shorter limit."""
+    thread = await scripted.start_thread(via=gateway)
+    hold_compaction(official, gate := Gate(after=None), by_route=True)
+    body, ended = thread.request(thread.ask(BY_ROUTE)), asyncio.Event()
+    sending = asyncio.create_task(send_to_compact_route(thread, body, extra_seconds=silence.seconds))
+    reached = asyncio.create_task(gate.reached.wait())
+    sending.add_done_callback(lambda _: (ended.set(), reached.cancel()))
+    await asyncio.wait([reached])
+    if not gate.reached.is_set():
+        with premise():
+            raise Broken(f"The compaction did not reach the provider: {await sending}", code="request-failed")
+
+    lasted = await silence.wait(unless=ended)
+
+    gate.release()
+    answer = await sending
+    expect(
+        answer.status == 200 and not gate.abandoned.is_set(),
+        "silence-cut",
+        "The model was silent, and the compaction did not wait for it.",
+        place="on /responses/compact",
+        sent=f"{silence.seconds:g} s of silence",
+        arrived=f"status {answer.status} after {lasted:.0f} s",
+    )
 
 
 @contract("WIRE.silence-on-idle-socket", transports=["websocket"], rules=["silence"])

@@ -146,13 +146,14 @@ class ScriptedThread(Thread):
         compress: bool = False,
         over_http: bool = False,
         watch: Watcher | None = None,
+        extra_seconds: float = 0,
     ) -> Answer:
         """Send one request on the case's transport, with no retry and no change to `history`."""
         route = self._client.route(self.via)
         all_headers = headers_like_codex(route, self.id) | self.headers | dict(headers or {})
         url = route.base_url + path
         # Whoever waits for a turn has the deadline.
-        seconds = self._client.stage.seconds if self._turn_options is None else math.inf
+        seconds = self._client.stage.seconds + extra_seconds if self._turn_options is None else math.inf
         async with deadline(seconds, "The answer did not end"):
             if over_http or self.over_http or self._client.transport == "http" or path != "/responses":
                 return await wire.request(

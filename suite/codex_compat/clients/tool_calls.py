@@ -33,9 +33,10 @@ def search_web(query: str) -> Reply:
     return call_tool("run", {"search_query": [{"q": query}]}, namespace="web")
 
 
-def draw_image(prompt: str) -> Reply:
-    """Codex then asks the provider's image route, which `will_draw` scripts."""
-    return _showing_image("imagegen", {"prompt": prompt}, namespace="image_gen")
+def draw_image(prompt: str, *, editing: Path | None = None) -> Reply:
+    """Codex then asks one of the provider's image routes, which `will_draw` scripts."""
+    source = {"referenced_image_paths": [str(editing)]} if editing else {}
+    return _showing_image("imagegen", {"prompt": prompt, **source}, namespace="image_gen")
 
 
 def view_image(file: Path) -> Reply:

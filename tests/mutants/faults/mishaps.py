@@ -1,5 +1,7 @@
 """Faults that show only when a provider goes wrong, or only past some amount."""
 
+from aiohttp import web
+
 from tests.mutants.edges import around_client, on_chunks, on_event, on_request, on_socket_end, sse
 from tests.mutants.model import memory, mutant
 
@@ -81,3 +83,14 @@ def drops_deltas_when_its_queue_is_full(event):
 @mutant(on_request, {"WIRE.many-tools": r"^lost tools\[function\]:"})
 def offers_the_last_100_tools(request):
     request.body["tools"] = request.body["tools"][-100:]
+
+
+@mutant(around_client, {"WIRE.many-streams": "^request-failed many streams at once:"})
+async def refuses_the_seventeenth_stream(request, handle):
+    if memory.setdefault("open streams", 0) >= 16:
+        return web.json_response({"error": {"message": "Too many streams."}}, status=429)
+    memory["open streams"] += 1
+    try:
+        return await handle(request)
+    finally:
+        memory["open streams"] -= 1

@@ -19,7 +19,15 @@ def drops_results_that_answer_no_call(request):
 @mutant(on_request, {"WIRE.untidy-history": r"^changed input\[function_call_output\]"})
 def folds_repeated_lines_of_a_log(request):
     for item in request.items_of("function_call_output"):
-        item["output"] = "\n".join(dict.fromkeys(item["output"].split("\n")))
+        if isinstance(item["output"], str):
+            item["output"] = "\n".join(dict.fromkeys(item["output"].split("\n")))
+
+
+@mutant(on_request, {"WIRE.untidy-history": r"^changed input\[custom_tool_call_output\]"})
+def shortens_long_results_of_code_mode(request):
+    for item in request.items_of("custom_tool_call_output"):
+        for part in item["output"] if isinstance(item["output"], list) else ():
+            part["text"] = part["text"][:4000]
 
 
 @mutant(around_client, {"WIRE.every-codex-app": "^(request-failed|websocket-abandoned) .*403"})

@@ -117,3 +117,10 @@ def serves_a_record_without_instructions(request, handle):
 @mutant(around_client, {"WIRE.served-catalog-is-usable": "^instructions-empty "})
 def serves_a_record_with_empty_instructions(request, handle):
     return with_catalog({**USABLE_RECORD, "base_instructions": ""}, request, handle)
+
+
+@mutant(around_client, {"WIRE.served-catalog-is-usable": "^catalog-unusable .*serves neither"})
+async def serves_the_public_apis_list_of_models(request, handle):
+    if request.path.endswith("/models"):
+        return web.json_response({"object": "list", "data": [{"id": "gpt-6.1-sol"}]})
+    return await handle(request)

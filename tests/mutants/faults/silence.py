@@ -15,6 +15,7 @@ PATIENCE = SILENCE_SECONDS / 2
     {
         "WIRE.silence-before-first-byte": "^silence-cut before the first byte",
         "WIRE.silence-in-compaction": "^silence-cut in a compaction",
+        "WIRE.silence-in-compact-endpoint": "^silence-cut on /responses/compact",
     },
     cases="http",
 )

@@ -17,11 +17,19 @@ def results_in(request):
 
 @mutant(
     around_client,
-    {"TOOL.web-search": "^tool-broken web search", "AUTH.image-generation": "^tool-broken image generation"},
+    {
+        "TOOL.web-search": "^tool-broken web search",
+        **dict.fromkeys(("AUTH.image-generation", "TOOL.images"), "^tool-broken image generation"),
+    },
 )
 async def has_no_route_for_search_or_images(request, handle):
     unknown = "/alpha/" in request.path or "/images/" in request.path
     return web.Response(status=405) if unknown else await handle(request)
+
+
+@mutant(around_client, {"TOOL.images": "^tool-broken editing an image"})
+async def has_no_route_for_image_edits(request, handle):
+    return web.Response(status=404) if request.path.endswith("/images/edits") else await handle(request)
 
 
 @mutant(
@@ -88,3 +96,8 @@ def reads_requests_as_latin_1(request):
 @mutant(on_request, {"WIRE.structured-output": "^lost text.format"})
 def keeps_only_the_verbosity_of_text(request):
     request.body.get("text", {}).pop("format", None)
+
+
+@mutant(on_request, {"WIRE.tool-definitions": r"^lost tools\[image_generation\]"})
+def strips_the_image_tool(request):
+    request.body["tools"] = [tool for tool in request.body["tools"] if tool["type"] != "image_generation"]
