@@ -49,6 +49,9 @@ class Protocol(ABC):
         """Each with what makes the refusal of a request that lacks it."""
         return {}
 
+    def read_body(self, exchange: Exchange, raw: bytes) -> Json:
+        return parse_json(raw)
+
     @abstractmethod
     def parse(self, exchange: Exchange) -> None:
         """From `body`, fill in `given`, and where they apply `purpose`, `anchor`, `thread` and `child`."""

@@ -18,7 +18,7 @@ from codex_compat_upstream.chat.protocol import Chat
 from codex_compat_upstream.conversation import Context
 from codex_compat_upstream.journal import Chain, Exchange, Journal, Transport
 from codex_compat_upstream.login import Login
-from codex_compat_upstream.protocol import Protocol, parse_json
+from codex_compat_upstream.protocol import Protocol
 from codex_compat_upstream.reading import objects_in
 from codex_compat_upstream.renaming import under_own_names
 from codex_compat_upstream.replies import (
@@ -271,7 +271,7 @@ class Provider:
 
     def _admit(self, exchange: Exchange, raw: bytes, socket: OpenSocket | None) -> None:
         protocol, settings = self.protocol, self.settings
-        exchange.body = parse_json(raw)
+        exchange.body = protocol.read_body(exchange, raw)
         protocol.parse(exchange)
         if socket:
             _check_socket(socket, exchange)

@@ -3,6 +3,7 @@
 import base64
 import socket
 
+import aiohttp
 import orjson
 import pytest
 
@@ -88,3 +89,20 @@ async def test_searches_and_images_are_scripted_and_journaled(connect):
         ("image", "refused"),
     ]
     assert "ANSWER-1" in str((await line.send(ASK)).items)
+
+
+@pytest.mark.parametrize(("dialect", "status"), [("api", 200), ("chatgpt", 400)])
+async def test_only_the_public_api_takes_an_edit_as_a_form(connect, dialect, status):
+    line = await connect(dialect=dialect)
+    picture = bytes(range(256)) + b"\r\n\n\r"
+    form = aiohttp.FormData({"prompt": "一只猫"})
+    form.add_field("image[]", picture, filename="a.png", content_type="image/png")
+
+    async with line.session.post(
+        f"{line.provider.url}/images/edits", data=form, headers=line.headers
+    ) as answer:
+        assert answer.status == status
+
+    if status == 200:
+        url = f"data:image/png;base64,{base64.b64encode(picture).decode()}"
+        assert line.provider.exchanges[-1].body == {"prompt": "一只猫", "images": [{"image_url": url}]}

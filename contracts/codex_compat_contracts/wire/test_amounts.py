@@ -23,6 +23,8 @@ THREADS = 40
 STREAMS = 24
 # A request that has not reached the provider by then is taken to be queued or refused.
 QUEUED_SECONDS = 2
+# A queue may look for a free slot only every half minute.
+PATIENCE_SECONDS = 45
 
 
 @contract("WIRE.long-session", rules=["amounts"])
@@ -113,7 +115,8 @@ async def test_many_streams(
     held = []
     for number in range(1, STREAMS + 1):
         official.will(say(f"ANSWER-{number}", to=f"ASK-{number}").held(gate := Gate()))
-        held.append((gate, (await scripted.start_thread(via=gateway)).begin(f"ASK-{number}")))
+        thread = await scripted.start_thread(via=gateway)
+        held.append((gate, thread.begin(f"ASK-{number}", seconds=PATIENCE_SECONDS)))
         try:
             await asyncio.wait_for(gate.reached.wait(), QUEUED_SECONDS)
         except TimeoutError:

@@ -49,6 +49,16 @@ class Responses(Protocol):
         guarded = self.dialect == "chatgpt" and exchange.purpose not in ("models", "other")
         return {"originator": blocked} if guarded else {}
 
+    def read_body(self, exchange: Exchange, raw: bytes) -> Json:
+        kind = exchange.headers.get("content-type", "")
+        if (
+            self.dialect == "api"
+            and exchange.path.endswith("/images/edits")
+            and kind.startswith("multipart/")
+        ):
+            return side_routes.read_form(kind, raw)
+        return super().read_body(exchange, raw)
+
     def parse(self, exchange: Exchange) -> None:
         body, headers, metadata = exchange.body, exchange.headers, _metadata(exchange)
         # A frame's metadata comes first: the headers are those of a socket that threads may share.
