@@ -61,7 +61,9 @@ async def test_untidy_history(scenario: Scenario, scripted: Scripted, gateway: G
     The model writes its patches against the very lines that it was shown.
     """
     thread = await scripted.start_thread(via=gateway)
-    items = [{"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": PIXEL}]}]
+    items: list[Json] = [
+        {"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": PIXEL}]}
+    ]
     outputs = [
         each for text in samples.TOOL_OUTPUTS for each in (text, [{"type": "input_text", "text": text}])
     ]

@@ -132,8 +132,9 @@ async def test_silence_in_compact_endpoint(
     body, ended = thread.request(thread.ask(BY_ROUTE)), asyncio.Event()
     sending = asyncio.create_task(send_to_compact_route(thread, body, extra_seconds=silence.seconds))
     reached = asyncio.create_task(gate.reached.wait())
-    sending.add_done_callback(lambda _: (ended.set(), reached.cancel()))
-    await asyncio.wait([reached])
+    sending.add_done_callback(lambda _: ended.set())
+    await asyncio.wait([reached, sending], return_when=asyncio.FIRST_COMPLETED)
+    reached.cancel()
     if not gate.reached.is_set():
         with premise():
             raise Broken(f"The compaction did not reach the provider: {await sending}", code="request-failed")
