@@ -15,7 +15,7 @@ from tests.mutants.model import host_mutant
 TURN = wrapping("host.operations.Operation.turn")
 SYNC = wrapping("host.operations.Operation._synchronise")
 TOKEN_LIMIT = wrapping("host.thread_config.token_limit")
-UNBOUNDED = {"fallback-bounds-native-thread": "ANSWER-1, which the bounded history"}
+UNBOUNDED = {"fallback-bounds-native-thread": "^projection-wrong the size of the bounded history:"}
 
 
 def guarded_by(check, operation):
@@ -28,7 +28,10 @@ async def always_fits(*_):
 
 @host_mutant(
     TURN,
-    {"codex-owns-token-pressure": "under token pressure", "no-unrequested-compaction": "nobody had asked"},
+    {
+        "codex-owns-token-pressure": "^compaction-unasked with no request:",
+        "no-unrequested-compaction": "^compaction-unasked with no request:",
+    },
 )
 async def host_compacts_after_every_turn(turn, operation, request, **options):
     reply = await turn(operation, request, **options)
@@ -37,7 +40,7 @@ async def host_compacts_after_every_turn(turn, operation, request, **options):
 
 
 @host_mutant(
-    wrapping("host.threads.Threads.resume"), {"ultrafast-caps-compaction": "did not compact at 260,000"}
+    wrapping("host.threads.Threads.resume"), {"ultrafast-caps-compaction": "^limit-wrong at Ultrafast:"}
 )
 def host_sets_the_cap_on_a_subscribed_thread(resume, threads, config):
     binding, owned = threads.bound(), threads.connection.owned
@@ -46,7 +49,7 @@ def host_sets_the_cap_on_a_subscribed_thread(resume, threads, config):
     return resume(threads, config)
 
 
-@host_mutant(TOKEN_LIMIT, {"ultrafast-keeps-lower-limit": "raised a lower"})
+@host_mutant(TOKEN_LIMIT, {"ultrafast-keeps-lower-limit": "^limit-wrong at Ultrafast:"})
 def host_raises_a_lower_limit_to_the_cap(token_limit, speed, configured):
     return token_limit(speed, None)
 
@@ -54,9 +57,9 @@ def host_raises_a_lower_limit_to_the_cap(token_limit, speed, configured):
 @host_mutant(
     TOKEN_LIMIT,
     {
-        "other-speeds-keep-limit": "changed the compaction limit",
-        "leaving-ultrafast-restores-limit": "still applied at fast",
-        "incognito-allows-same-limit": "cannot change to that speed",
+        "other-speeds-keep-limit": "^limit-wrong at another speed:",
+        "leaving-ultrafast-restores-limit": "^limit-wrong at another speed:",
+        "incognito-allows-same-limit": "^operation-failed turn:",
     },
 )
 def host_caps_fast_speed_too(token_limit, speed, configured):
@@ -64,40 +67,45 @@ def host_caps_fast_speed_too(token_limit, speed, configured):
 
 
 @host_mutant(
-    wrapping("host.threads.Threads.check_speed"), {"incognito-refuses-other-limit": "The turn was sent"}
+    wrapping("host.threads.Threads.check_speed"),
+    {"incognito-refuses-other-limit": "^limit-wrong in an incognito conversation:"},
 )
 def host_sends_an_incognito_turn_under_the_wrong_limit(*_):
     pass
 
 
-@host_mutant(TURN, {"byte-guard-precedes-turn": "before the oversized mirror"})
+@host_mutant(TURN, {"byte-guard-precedes-turn": "^guard-skipped :"})
 async def host_guards_the_mirror_only_after_the_turn(turn, operation, request, **options):
     reply = await turn(guarded_by(always_fits, operation), request, **options)
     await operation.guard.check(operation.settings, operation._engine, operation._ask_model)
     return reply
 
 
-@host_mutant(TURN, {"byte-guard-precedes-heartbeat": "before the oversized mirror"})
+@host_mutant(TURN, {"byte-guard-precedes-heartbeat": "^guard-skipped :"})
 def host_skips_the_guard_for_heartbeats(turn, operation, request, **options):
     return turn(
         guarded_by(always_fits, operation) if options.get("heartbeat") else operation, request, **options
     )
 
 
-@host_mutant(SYNC, {"host-compaction-keeps-thread": "replaced the native thread"})
+@host_mutant(SYNC, {"host-compaction-keeps-thread": "^thread-replaced when the mirror is compacted:"})
 async def host_replaces_the_thread_when_it_compacts_the_mirror(synchronise, operation):
     await synchronise(operation)
     operation.mirror.unbind()
 
 
-@host_mutant(TURN, {"sync-follows-commit": "before it had saved"})
+@host_mutant(TURN, {"sync-follows-commit": "^guard-wrong the sync precedes the commit:"})
 async def host_syncs_before_it_commits(turn, operation, request, **options):
     await operation._synchronise()
     return await turn(operation, request, **options)
 
 
 @host_mutant(
-    TURN, {"no-sync-when-restricted": "restricted thread", "no-sync-when-isolated": "host-isolated turn"}
+    TURN,
+    {
+        "no-sync-when-restricted": "^compaction-unasked for a restricted thread:",
+        "no-sync-when-isolated": "^compaction-unasked for a host-isolated turn:",
+    },
 )
 def host_syncs_whatever_the_permissions(turn, operation, request, **options):
     async def check_and_sync(*given):
@@ -110,7 +118,7 @@ def host_syncs_whatever_the_permissions(turn, operation, request, **options):
     return turn(guarded_by(check_and_sync, operation), request, **options)
 
 
-@host_mutant(SYNC, {"failed-sync-undoes-nothing": "undid"})
+@host_mutant(SYNC, {"failed-sync-undoes-nothing": "^guard-wrong a failed sync undoes it:"})
 async def host_rolls_back_after_a_failed_sync(_, operation):
     try:
         await operation.compact()
@@ -120,7 +128,7 @@ async def host_rolls_back_after_a_failed_sync(_, operation):
 
 @host_mutant(
     wrapping("host.projection.whole_turns"),
-    {"fallback-runs-on-whole-turns": "not a run of whole recent turns"},
+    {"fallback-runs-on-whole-turns": "^context-lost half a turn, in the bounded fallback:"},
 )
 def host_bounds_history_in_the_middle_of_a_turn(whole_turns, entries, max_bytes):
     fitting = whole_turns([msgspec.structs.replace(entry, kind="user") for entry in entries], max_bytes)
@@ -148,13 +156,18 @@ def logging_no_warning(log):
 
 @host_mutant(
     replacing("host.operations.RESEND_NOTICE"),
-    {"fallback-tells-user": "not asked to resend", "failed-compaction-is-logged-not-counted": "not logged"},
+    {
+        "fallback-tells-user": "^notice-missing the bounded fallback:",
+        "failed-compaction-is-logged-not-counted": "^notice-missing the engine's refusal:",
+    },
     also=[logging_no_warning],
 )
 def host_falls_back_in_silence(notice):
     return ""
 
 
-@host_mutant(wrapping("host.projection.with_context"), {"fallback-changes-nothing-else": "cut the request"})
+@host_mutant(
+    wrapping("host.projection.with_context"), {"fallback-changes-nothing-else": "^request-changed :"}
+)
 def host_cuts_the_request_under_the_fallback(with_context, quoted, request):
     return with_context(quoted, request[:5000])
