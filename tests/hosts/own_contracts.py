@@ -130,3 +130,31 @@ async def test_config_after_failure(host, official):
     assert await chat.turn("ASK-3") == thread
 
     assert official.last_context.of_kind("compaction")
+
+
+@contract("OWN.isolated-turn-leaves-an-incognito-thread-whole")
+async def test_isolated_in_incognito(host, official):
+    """The turn after an isolated one runs on the same ephemeral thread, and has its shell again."""
+    chat = await host.conversation("incognito")
+    thread = await chat.turn("ASK-1")
+    assert "exec_command" in str(official.last_request.body)
+    await chat.isolated_turn("ASK-2")
+    assert "exec_command" not in str(official.last_request.body)
+    official.will(run_tool(printing="TOOL-3"), say("ANSWER-3"))
+
+    assert await chat.turn("ASK-3") == thread
+
+    await chat.entry("tool result", "TOOL-3")
+
+
+@contract("OWN.side-question-compacts-only-its-fork")
+async def test_side_question_under_pressure(host, official):
+    """The invariants ask for no record of a compaction that the conversation's thread never had."""
+    user = HostUser(host)
+    await user.ask()
+
+    await user.ask_as("side question", "token pressure")
+
+    assert any(request.purpose == "compaction" for request in official.requests)
+    await user.ask()
+    assert not official.last_context.of_kind("compaction")

@@ -30,7 +30,7 @@ def test_what_the_reference_host_does_beyond_the_rules(tmp_path):
 
     run = verify(tmp_path, "--target", "reference-host", "-k", "OWN.")
 
-    assert (run.status, len(run.having("pass"))) == (0, 7), run.output
+    assert (run.status, len(run.having("pass"))) == (0, 9), run.output
 
 
 def test_a_users_contract_is_judged_by_the_invariants_and_the_evidence_holds_the_cause(tmp_path):

@@ -26,6 +26,10 @@ async def test_history(host: Host) -> None:
     await user.switch_branch()
     await user.ask()
     await user.ask()
+    for kind in user.other_turns:
+        await user.rewind()
+        await user.ask_as(kind)
+        await user.ask()
 
 
 @contract("HOST.projection-fits-its-limit", rules=["projection"])
@@ -50,6 +54,10 @@ async def test_reply(host: Host) -> None:
     await user.ask_through("repeat", at=5)
     await user.cancel("turn")
     await user.ask("tool")
+    for kind in user.other_turns:
+        await user.ask_as(kind, "commentary")
+    if host.claims("heartbeats"):
+        await user.ask_as("heartbeat", "error")
 
 
 @contract("HOST.mirror-follows-thread", rules=["mirror"])
@@ -61,6 +69,8 @@ async def test_mirror(host: Host, official: Provider) -> None:
     repeated = host.tap.repeat("item/completed")
     await user.ask("reasoning")
     repeated.lift()
+    for kind in user.other_turns:
+        await user.ask_as(kind, "reasoning")
     chat = await host.conversation()
     for _ in range(2):
         official.will(say("ANSWER-99"))
@@ -114,6 +124,9 @@ async def test_threads(host: Host, official: Provider) -> None:
     await user.overlap("turn", "compaction")
     await user.overlap("compaction", "turn")
     await user.overlap("compaction", "compaction")
+    # A side question may run on a fork, beside the compaction.
+    for kind in (it for it in user.other_turns if it != "side question"):
+        await user.overlap("compaction", kind)
     await user.ask()
 
 
@@ -140,5 +153,10 @@ async def test_settings(host: Host) -> None:
     for speed in ("fast", "standard") if host.claims("speed-tiers") else ():
         await user.change_speed(speed)
         await user.ask()
+    for kind in user.other_turns if host.claims("ultrafast") else ():
+        await user.change_speed("ultrafast")
+        await user.ask_as(kind)
+        await user.change_speed("standard")
+        await user.ask_as(kind)
     await user.instruct(removed=True)
     await user.ask()

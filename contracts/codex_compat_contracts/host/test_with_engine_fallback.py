@@ -50,9 +50,11 @@ async def test_whole_turns(host: Host, official: Provider) -> None:
 async def test_native_thread_follows(host: Host, official: Provider, scenario: Scenario) -> None:
     """What the fallback leaves out is gone from the native thread, also while retries are suppressed."""
     chat = await outgrown(host, official)
+    # The other stories meet the fallback first with a user's turn.
+    first = chat.heartbeat if host.claims("heartbeats") else chat.turn
 
-    for ask in ("ASK-7", "ASK-8"):
-        await chat.turn(ask)
+    for ask, run in (("ASK-7", first), ("ASK-8", chat.turn)):
+        await run(ask)
 
         assert_remembers(official, ["ANSWER-6", ask])
         assert_forgot(official, ["ASK-1", "ANSWER-1"], *LEFT_OUT)

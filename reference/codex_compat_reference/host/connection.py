@@ -26,6 +26,8 @@ class Connection:
         self.owned: dict[str, ThreadConfig] = {}
         # Those, and any that it has failed to leave or to set up.
         self.subscribed: set[str] = set()
+        # The environments that each ephemeral thread began with, where Codex reports them.
+        self.environments: dict[str, list[Json] | None] = {}
         self._transport = transport
         self._ids = itertools.count(1)
         self._replies: dict[int, asyncio.Future[Json | None]] = {}
@@ -82,13 +84,16 @@ class Connection:
 
     async def subscribe(self, method: str, **params: Any) -> str:
         """Start, resume or fork a thread, and return its id."""
-        thread = str((await self.request(method, **params))["thread"]["id"])
-        self.subscribed.add(thread)
+        reply = (await self.request(method, **params))["thread"]
+        self.subscribed.add(thread := str(reply["id"]))
+        if params.get("ephemeral"):
+            self.environments[thread] = reply.get("environments")
         return thread
 
     async def release(self, thread: str) -> None:
         """If Codex refuses, the thread stays in `subscribed`."""
         self.owned.pop(thread, None)
+        self.environments.pop(thread, None)
         if thread in self.subscribed:
             with contextlib.suppress(Disconnected, Refused):
                 await self.request("thread/unsubscribe", threadId=thread)

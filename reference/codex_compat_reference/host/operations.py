@@ -59,7 +59,6 @@ class Operation:
         options: Json = {
             "serviceTier": SERVICE_TIERS[self.mirror.conversation.speed],
             "turnTrigger": "heartbeat" if heartbeat else None,
-            "environments": [] if isolated or self.mirror.conversation.restricted else None,
         }
 
         async def run_on(thread: str | None) -> str:
@@ -67,12 +66,16 @@ class Operation:
             if thread is None:
                 thread = await threads.start(config)
                 prompt = with_context(self._projection(bounded=bounded), request)
-            context = {"additionalContext": threads.standing_context(config)}
+            # Codex keeps a turn's environments until the thread is loaded again, which an ephemeral one cannot be.
+            usual = threads.connection.environments.get(thread)
+            context = {
+                "additionalContext": threads.standing_context(config),
+                "environments": [] if isolated or self.mirror.conversation.restricted else usual,
+            }
             try:
                 return await self._mirrored_turn(threads, thread, request, prompt, options | context)
             finally:
-                # Codex keeps a turn's environments until the thread is loaded again.
-                if isolated or self.mirror.binding is None:
+                if (isolated and usual is None) or self.mirror.binding is None:
                     await threads.connection.release(thread)
 
         try:

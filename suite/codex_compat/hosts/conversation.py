@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken
 from codex_compat.hosts.driver import Driver, Entry, EntryKind, Hook, Limits, Outcome, Speed, SummaryKind
-from codex_compat.hosts.steps import Chat, StepKind
+from codex_compat.hosts.steps import Chat, StepKind, TurnKind
 from codex_compat.hosts.watch import Watch
 from codex_compat_upstream.conversation import markers_in
 
@@ -47,32 +47,36 @@ class Conversation:
             step.outcome = await self._within(kind, missing, run()) or Outcome(True)
         return step.outcome
 
-    async def _say(self, kind: StepKind, run: Callable[[str, str], Awaitable[Outcome]], text: str) -> Outcome:
-        kind = "compaction" if text.startswith("/") and "compact" in text.split("\n")[0] else kind
-        return await self._step(kind, text, "The turn did not end", lambda: run(self.key, text))
-
-    async def try_turn(self, text: str) -> Outcome:
-        return await self._say("turn", self._driver.send, text)
+    async def try_turn(self, text: str, kind: TurnKind = "turn") -> Outcome:
+        driver = self._driver
+        run = {
+            "turn": driver.send,
+            "heartbeat": driver.heartbeat,
+            "isolated turn": driver.send_isolated,
+            "side question": driver.side_question,
+        }[kind]
+        compacts = text.startswith("/") and "compact" in text.split("\n")[0]
+        return await self._step(
+            "compaction" if compacts else kind, text, "The turn did not end", lambda: run(self.key, text)
+        )
 
     async def turn(self, text: str) -> str:
         """A turn that must succeed. Like the next three, it returns the native thread that it ran on."""
-        return await self._on_native_thread("turn", self._driver.send, text)
+        return await self._on_native_thread("turn", text)
 
     async def heartbeat(self, text: str) -> str:
-        return await self._on_native_thread("heartbeat", self._driver.heartbeat, text)
+        return await self._on_native_thread("heartbeat", text)
 
     async def isolated_turn(self, text: str) -> str:
-        return await self._on_native_thread("isolated turn", self._driver.send_isolated, text)
+        return await self._on_native_thread("isolated turn", text)
 
     async def side_question(self, text: str) -> str:
-        return await self._on_native_thread("side question", self._driver.side_question, text)
+        return await self._on_native_thread("side question", text)
 
-    async def _on_native_thread(
-        self, kind: StepKind, run: Callable[[str, str], Awaitable[Outcome]], text: str
-    ) -> str:
+    async def _on_native_thread(self, kind: TurnKind, text: str) -> str:
         tap = self._watch.record.tap
         marker, since = markers_in(text)[0], tap.now()
-        outcome = await self._say(kind, run, text)
+        outcome = await self.try_turn(text, kind)
         _require(outcome, f"The turn {marker}", kind)
         own = [
             it for step in self._chat.steps if step.began >= since and step.text == text for it in step.starts

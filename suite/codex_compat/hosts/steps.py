@@ -5,17 +5,15 @@ import time
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, get_args
 
 from codex_compat.hosts.driver import Entry, Limits, Outcome, Purpose, Setup
 from codex_compat.hosts.messages import Message
 from codex_compat_upstream.conversation import markers_in
 
+TurnKind = Literal["turn", "heartbeat", "isolated turn", "side question"]
 StepKind = Literal[
-    "turn",
-    "heartbeat",
-    "isolated turn",
-    "side question",
+    TurnKind,
     "compaction",
     "cancel",
     "rewind",
@@ -25,7 +23,7 @@ StepKind = Literal[
     "summary",
     "note",
 ]
-TURNS = ("turn", "heartbeat", "isolated turn", "side question")
+TURNS = get_args(TurnKind)
 CUTS = ("rewind", "branch switch")
 SPOKEN = ("user", "assistant")
 SUMMARIES = ("summary", "branch summary")

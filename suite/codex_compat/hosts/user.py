@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from codex_compat.errors import Broken
 from codex_compat.hosts import mishaps
@@ -14,6 +14,7 @@ from codex_compat.hosts.conversation import Conversation, filler
 from codex_compat.hosts.driver import Outcome, Purpose, Speed
 from codex_compat.hosts.host import Host
 from codex_compat.hosts.messages import CLOSED
+from codex_compat.hosts.steps import TurnKind
 from codex_compat_upstream.replies import Gate, Reply, compaction, refuse, say
 
 # Each with the capabilities that it needs.
@@ -28,8 +29,18 @@ SET_UPS: dict[str, tuple[dict[str, Any], tuple[str, ...]]] = {
     "bootstrap engine": ({"engine": "bootstrap"}, ("context-engine",)),
     "remote": ({"remote": True}, ("remote-app-server",)),
 }
+# Hosts run these by other code than a user's turn. Each with the capability that it needs.
+OTHER_TURNS: dict[TurnKind, str] = {
+    "heartbeat": "heartbeats",
+    "isolated turn": "isolated-turns",
+    "side question": "context-engine",
+}
 # How long a host gets to act on a cancel, or to overlap what it must not.
 MOMENT_SECONDS = 0.3
+
+
+def other_turns(claims: Callable[[str], bool]) -> list[TurnKind]:
+    return [kind for kind, needs in OTHER_TURNS.items() if claims(needs)]
 
 
 @dataclass
@@ -56,6 +67,7 @@ class HostUser:
         self._talks: dict[int, _Talk] = {}
         self._numbers = itertools.count(1)
         self._set_up = ""
+        self.other_turns = other_turns(host.claims)
 
     async def ask(self, answer: str = "", thread: int = 1) -> None:
         talk = await self._talk(thread)
@@ -69,6 +81,12 @@ class HostUser:
                 return None
         code, place = ("not-recovered", "a mishap") if talk.shaken else ("operation-failed", "turn")
         raise Broken(f"A turn that nothing disturbed failed: {outcome.text[:600]}", code=code, place=place)
+
+    async def ask_as(self, kind: TurnKind = "heartbeat", answer: str = "", thread: int = 1) -> None:
+        """One of `other_turns`. A host may refuse it, as it may a side question when it has no thread."""
+        talk = await self._talk(thread)
+        if not (await self._act(talk.chat.try_turn(self._script(answer), kind))).ok:
+            talk.thread = ""
 
     async def ask_through(
         self, mishap: str = "delay", at: int = 0, answer: str = "", thread: int = 1
@@ -86,17 +104,22 @@ class HostUser:
         talk = await self._talk(thread)
         await self._act(self._while_held(talk, during, talk.chat.cancel))
 
-    async def overlap(self, during: str = "turn", then: str = "compaction", thread: int = 1) -> None:
-        """Ask for a compaction, a turn or a rewind while the conversation is busy."""
+    async def overlap(
+        self,
+        during: str = "turn",
+        then: Literal[TurnKind, "compaction", "rewind"] = "compaction",
+        thread: int = 1,
+    ) -> None:
+        """Ask for a compaction, a rewind or any kind of turn while the conversation is busy."""
         talk = await self._talk(thread)
 
         async def second() -> None:
             if then == "rewind":
                 await self._rewind(talk, 0)
+            elif then == "compaction":
+                await talk.chat.try_compact("user")
             else:
-                await (
-                    talk.chat.try_turn(self._script("")) if then == "turn" else talk.chat.try_compact("user")
-                )
+                await talk.chat.try_turn(self._script(""), then)
 
         await self._act(self._while_held(talk, during, second))
 

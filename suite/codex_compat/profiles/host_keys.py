@@ -7,6 +7,7 @@ HOST_CAPABILITIES: tuple[str, ...] = (
     "byte-guard",
     "bounded-fallback",
     "secondary-sync",
+    "heartbeats",
     "isolated-turns",
     "context-engine",
     "hooks",

@@ -5,16 +5,19 @@ import time
 from contextlib import suppress
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import msgspec
 
 from codex_compat_reference.host.errors import Failure
+from codex_compat_reference.host.records import Entry
 from tests.mutants.insides import replacing, wrapping
 from tests.mutants.model import host_mutant
 
 TURN = wrapping("host.operations.Operation.turn")
 SYNC = wrapping("host.operations.Operation._synchronise")
 TOKEN_LIMIT = wrapping("host.thread_config.token_limit")
+HEARTBEAT = wrapping("host.host.Host.heartbeat")
 UNBOUNDED = {"fallback-bounds-native-thread": "^projection-wrong the size of the bounded history:"}
 
 
@@ -86,6 +89,18 @@ def host_skips_the_guard_for_heartbeats(turn, operation, request, **options):
     return turn(
         guarded_by(always_fits, operation) if options.get("heartbeat") else operation, request, **options
     )
+
+
+@host_mutant(HEARTBEAT, {"mirror-follows-thread": "^mirror-wrong a repeated prompt:"})
+def host_mirrors_a_heartbeat_twice(heartbeat, host, key, text):
+    host._session(key).mirror.append(Entry("user", text))
+    return heartbeat(host, key, text)
+
+
+@host_mutant(HEARTBEAT, {"settings-reach-model": "^limit-wrong at Ultrafast:"})
+async def host_sets_no_cap_for_a_heartbeat(heartbeat, *given):
+    with patch("codex_compat_reference.host.threads.token_limit", lambda *_: None):
+        return await heartbeat(*given)
 
 
 @host_mutant(SYNC, {"host-compaction-keeps-thread": "^thread-replaced when the mirror is compacted:"})

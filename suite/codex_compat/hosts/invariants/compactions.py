@@ -95,7 +95,8 @@ def _counts(record: Record, step: Step, before: list[str], after: list[str]) -> 
         yield wrong("counted twice", "More compactions, or more ends, are recorded than took place.")
     elif not own and new.count("completed") > len(ended):
         yield wrong("a false end", "A compaction that Codex did not complete is recorded as completed.")
-    elif not record.cut_off(start, end):
+    # A side question may run on a fork, whose compaction the conversation never meets.
+    elif step.kind != "side question" and not record.cut_off(start, end):
         if new.count("started") < len(begun):
             yield wrong(f"{kind} one is missing", f"The start of {kind} compaction is not recorded.")
         elif step.ok and new.count("completed") < len(ended):

@@ -10,6 +10,9 @@ from codex_compat.hosts.steps import CUTS, SPOKEN, Step, markers_among, markers_
 from codex_compat.results.failures import Failure, Severity, failure
 from codex_compat_upstream.reading import text_of
 
+# A host may leave a heartbeat or a side question out of the mirror, or save it in words of its own.
+MUST_BE_SAVED = ("turn", "isolated turn")
+
 
 def check(record: Record, step: Step) -> Iterator[Failure]:
     if not (step.before and step.after) or any(it.kind in CUTS for it in step.beside):
@@ -30,12 +33,12 @@ def check(record: Record, step: Step) -> Iterator[Failure]:
     # A new generation may start an empty transcript.
     if step.setup.engine != "rotating":
         yield from _kept(step, before, after)
-    if step.kind in ("turn", "isolated turn") and step.starts:
+    if step.starts:
         turn = Turn(record, step)
         yield from _kinds(turn, new)
         if step.ok and turn.status == "completed":
             yield from _once(turn, new)
-        if turn.requests and step.setup.engine != "rotating":
+        if turn.requests and step.kind in MUST_BE_SAVED and step.setup.engine != "rotating":
             yield from _unsaved(turn, after)
 
 
@@ -111,7 +114,10 @@ def _once(turn: Turn, new: list[Entry]) -> Iterator[Failure]:
     for kind, name, text, times in owed:
         marker = markers_of(text)[0]
         holding = [entry for entry in new if entry.kind == kind and marker in markers_of(entry.text)]
-        if not holding:
+        if turn.step.kind not in MUST_BE_SAVED:
+            if len(holding) > times:
+                yield _wrong(f"a repeated {name}", f"The mirror holds a {name} twice.", new, text)
+        elif not holding:
             several = kind == "assistant" and text != answers[-1]
             place = "one of several final answers" if several else f"a missing {name}"
             yield _wrong(place, f"The mirror lacks a {name} of a completed turn.", new, text)
@@ -134,10 +140,11 @@ def _once(turn: Turn, new: list[Entry]) -> Iterator[Failure]:
 def _kinds(turn: Turn, new: list[Entry]) -> Iterator[Failure]:
     if turn.commentary & markers_among(entry for entry in new if entry.kind == "assistant"):
         yield _wrong("commentary", "The mirror holds commentary as an answer.", new, severity="minor")
+    owed = turn.step.ok and turn.step.kind in MUST_BE_SAVED
     for event in (it for it in turn.events if it.item.get("type") == "reasoning"):
         for thought in filter(None, map(text_of, event.item.get("summary") or ())):
             kinds = {entry.kind for entry in new if thought.strip() in entry.text}
-            if kinds - {"thinking"} or (not kinds and turn.step.ok and event.delivered):
+            if kinds - {"thinking"} or (not kinds and owed and event.delivered):
                 said = f"The mirror keeps the reasoning as {' and '.join(sorted(kinds)) or 'nothing'}."
                 yield _wrong("reasoning", said, new, thought, None if kinds else "minor")
 

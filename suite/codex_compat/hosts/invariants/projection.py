@@ -51,7 +51,8 @@ def _guard(turn: Turn, saved: list[Entry]) -> Iterator[Failure]:
         yield failure(
             "guard-skipped", "A turn ran on a mirror over its byte limit.", sent=sent, arrived=arrived
         )
-    elif turn.record.profile.claims("bounded-fallback"):
+    # Nobody is shown the outcome of a heartbeat.
+    elif turn.record.profile.claims("bounded-fallback") and step.kind != "heartbeat":
         said = "A turn ran on a mirror that could not be compacted, and the user was not told."
         yield failure("notice-missing", said, place="the bounded fallback", sent=sent, arrived=arrived)
 

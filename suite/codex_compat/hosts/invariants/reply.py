@@ -8,8 +8,7 @@ from codex_compat.results.failures import Failure, failure
 
 
 def check(record: Record, step: Step) -> Iterator[Failure]:
-    # A heartbeat's answer is not shown as a reply.
-    if not (step.starts and step.outcome and step.ok) or step.kind == "heartbeat":
+    if not (step.starts and step.outcome and step.ok):
         return
     turn, reply = Turn(record, step), step.outcome.text
     if turn.status != "completed":
@@ -17,6 +16,9 @@ def check(record: Record, step: Step) -> Iterator[Failure]:
             said = "The host reported success for a turn that Codex did not complete."
             arrived = f"Codex's turn is {turn.status or 'unfinished'}; the user got: {reply}"
             yield failure("failure-hidden", said, place="a turn", arrived=arrived)
+        return
+    # A heartbeat's answer is not shown as a reply.
+    if step.kind == "heartbeat":
         return
     answers, shown = (
         [str(it.item.get("text", "")).strip() for it in turn.heard_answers],

@@ -11,6 +11,7 @@ from codex_compat_upstream.reading import object_in
 ULTRAFAST_CAP = 260_000
 LIMIT_KEY = "model_auto_compact_token_limit"
 _TIERS = {"standard": (None, "default", "auto"), "fast": ("priority",)}
+_SPEEDS = {"priority": "fast", "fast": "fast", "ultrafast": "ultrafast"}
 
 
 def check(record: Record, step: Step) -> Iterator[Failure]:
@@ -19,7 +20,19 @@ def check(record: Record, step: Step) -> Iterator[Failure]:
         return
     yield from _instructions(turn, [it for it in step.earlier if it.kind == "instructions"])
     if speeds := [it.text for it in step.earlier if it.kind == "speed" and it.ok]:
-        yield from _speed(turn, speeds[-1])
+        # A host may run heartbeats at a speed of their own, and the limit then follows that one.
+        own = _speed_asked_for(turn) if step.kind == "heartbeat" else None
+        yield from _speed(turn, own or speeds[-1])
+
+
+def _speed_asked_for(turn: Turn) -> str | None:
+    """Codex keeps the tier that a thread was given last, and tells the provider only one that the model has."""
+    for request in reversed(turn.record.tap.seen("thread/start", "thread/resume", "turn/start")):
+        if request.at <= turn.step.starts[-1].at and "serviceTier" in request.params:
+            reply = turn.record.reply_to(request)
+            if turn.thread in (request.thread, reply and reply.subscribed):
+                return _SPEEDS.get(str(request.params["serviceTier"]), "standard")
+    return None
 
 
 def _instructions(turn: Turn, given: list[Step]) -> Iterator[Failure]:
