@@ -83,10 +83,15 @@ class HostUser:
         raise Broken(f"A turn that nothing disturbed failed: {outcome.text[:600]}", code=code, place=place)
 
     async def ask_as(self, kind: TurnKind = "heartbeat", answer: str = "", thread: int = 1) -> None:
-        """One of `other_turns`. A host may refuse it, as it may a side question when it has no thread."""
+        """One of `other_turns`. It may run on a thread of its own."""
         talk = await self._talk(thread)
-        if not (await self._act(talk.chat.try_turn(self._script(answer), kind))).ok:
-            talk.thread = ""
+        if (outcome := await self._act(talk.chat.try_turn(self._script(answer), kind))).ok:
+            return
+        nothing_to_fork = kind == "side question" and not talk.thread
+        if not (answer.startswith("error") or talk.shaken or talk.incognito or nothing_to_fork):
+            said = f"A turn that nothing disturbed failed: {outcome.text[:600]}"
+            raise Broken(said, code="operation-failed", place=kind)
+        talk.thread = ""
 
     async def ask_through(
         self, mishap: str = "delay", at: int = 0, answer: str = "", thread: int = 1

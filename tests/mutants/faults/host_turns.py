@@ -98,9 +98,9 @@ def host_mirrors_a_heartbeat_twice(heartbeat, host, key, text):
 
 
 @host_mutant(HEARTBEAT, {"settings-reach-model": "^limit-wrong at Ultrafast:"})
-async def host_sets_no_cap_for_a_heartbeat(heartbeat, *given):
+async def host_sets_no_cap_for_a_heartbeat(heartbeat, host, key, text):
     with patch("codex_compat_reference.host.threads.token_limit", lambda *_: None):
-        return await heartbeat(*given)
+        return await heartbeat(host, key, text)
 
 
 @host_mutant(SYNC, {"host-compaction-keeps-thread": "^thread-replaced when the mirror is compacted:"})
