@@ -222,3 +222,25 @@ def test_every_failure_is_in_one_problem_that_is_as_severe_whatever_the_order(dr
         for each in result.failures:
             [owner] = (it for it in found if each.identity in [own.identity for own in it.failures])
             assert result.label in owner.cases and rank(owner.severity) <= rank(each.severity)
+
+
+def test_the_harm_is_that_of_the_title_whatever_the_baseline_knows():
+    known = replace(fault("wrong-provider relay"), known="A socket stays bound.")
+    new = fault("changed model", severity="critical")
+
+    [problem] = problems(
+        *(failed(*each, transport="websocket") for each in zip(STORIES, (known, new), strict=False))
+    )
+
+    assert problem.failures[0].place == "model"
+    assert problem.title.startswith(kinds()["wrong-provider"].title)
+    assert problem.harm == kinds()["wrong-provider"].harm
+
+
+def test_a_worse_failure_adds_its_harm_to_that_of_the_title():
+    [problem] = problems(
+        failed(STORIES[0], fault("claim-broken The tool never ran.", severity="critical", harm="Worse.")),
+        seen=[fault("lost input[function_call].call_id", seen_in=STORIES[:1], harm="Mild.")],
+    )
+
+    assert problem.title.startswith("input[function_call].call_id") and problem.harm == "Mild. Worse."

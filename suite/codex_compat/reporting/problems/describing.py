@@ -35,7 +35,7 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
     group = _most_telling_first(group)
     occurrences = [each for finding in group for each in finding.occurrences]
     shown = [min(finding.occurrences, key=_example_order) for finding in group]
-    title = _title(group, shown[0].failure)
+    title, harm = _title(group, shown[0].failure), _harm(shown)
     # Of a problem that is partly known, what is new comes first.
     shown.sort(key=lambda it: bool(it.failure.known))
     failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
@@ -51,7 +51,7 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
         severity=SEVERITIES[min(finding.rank for finding in group)],
         cases=tuple(cases),
         blocked=tuple(sorted(blocked)),
-        harm=_harm(shown),
+        harm=harm,
         look=_look(group[0]),
         failures=failures,
         example=example.label,
@@ -158,17 +158,25 @@ def _title(group: Group, lead: Failure) -> str:
 
 
 def _harm(shown: Sequence[Occurrence]) -> str:
-    """What the checks said of the worst failures, or else what is true of their kind."""
-    worst = sorted(shown, key=lambda it: rank(it.failure.severity))
-    failure, result = worst[0]
-    if failure.code == UNNAMED and result.claim and not failure.harm:
+    """That of the failure in the title, and then that of a worse one, which gives the problem its severity."""
+    lead, worst = shown[0], min(shown, key=lambda it: rank(it.failure.severity))
+    harms = [_own_harm(it, shown) for it in (lead, worst)]
+    if lead.failure.code in DIFFERENCES:
+        # Such a title stands for several values, each with a harm of its own.
+        alike = (it for it, _ in shown if it.harm and it.code == lead.failure.code)
+        harms += (it.harm for it in sorted(alike, key=lambda it: rank(it.severity)))
+    return " ".join(list(dict.fromkeys(harms))[:MAX_HARMS])
+
+
+def _own_harm(occurrence: Occurrence, shown: Sequence[Occurrence]) -> str:
+    """What its check said, or else what is true of its kind. Where that says little, a neighbour may know more."""
+    failure, result = occurrence
+    if failure.harm:
+        return failure.harm
+    if failure.code == UNNAMED and result.claim:
         return f"This does not hold: {result.claim}"
-    told = dict.fromkeys(it.harm for it, _ in worst if it.harm)
-    if not (failure.harm or failure.code in DIFFERENCES or kind_of(failure.code).vague):
-        return kind_of(failure.code).harm
-    if not any(it.harm for it, _ in worst if it.severity == failure.severity):
-        told = {kind_of(failure.code).harm: None, **told}
-    return " ".join(list(told)[:MAX_HARMS])
+    alike = (it.harm for it, _ in shown if it.harm and it.severity == failure.severity)
+    return next(alike if failure.code in DIFFERENCES else iter(()), kind_of(failure.code).harm)
 
 
 def _look(lead: Finding) -> str:
