@@ -61,6 +61,7 @@ async def checkup(folder, profile):
     [
         ("capabilities", "capabilites", "profile", "Did you mean 'capabilities'"),
         ('["my-gateway",', '["sh", "-c", "echo > log",', "start", "only ${state}"),
+        ('["my-gateway",', '["sh", "-c", "echo error while loading shared libraries",', "start", "LD_LIB"),
         ("${provider.key}", "some-key", "turn", "did not get its key"),
         ("${provider.url}", "${provider.url}/v1", "turn", "asked the provider for /v1/v1/responses"),
         ("${provider.url}", "http://127.0.0.1:${port.unused}", "turn", "No request reached a provider"),

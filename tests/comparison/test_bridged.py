@@ -216,6 +216,13 @@ def test_a_fault_on_the_way_back_is_named(harm):
     assert harm in harms(back=ANSWER_FAULTS[harm])
 
 
+def test_empty_arguments_in_place_of_none_are_told_from_lost_ones():
+    bare = say("ANSWER-2") + call_tool("t1", {}) + call_tool("t2", "-line\n")
+
+    assert harms(back=item(1, arguments=""), reply=bare) == ["output[call without arguments] was changed"]
+    assert harms(back=item(1, arguments="")) == ["output[function_call].arguments was lost"]
+
+
 @pytest.mark.parametrize("ending", ["cut", "failed", "incomplete"])
 def test_an_unfinished_answer_must_not_complete(ending):
     assert harms(reply=REPLY.ended(ending)) == ["ending was changed"]

@@ -244,3 +244,33 @@ def test_a_worse_failure_adds_its_harm_to_that_of_the_title():
     )
 
     assert problem.title.startswith("input[function_call].call_id") and problem.harm == "Mild. Worse."
+
+
+def test_a_loss_that_the_provider_refuses_says_that_the_turn_fails():
+    [problem] = problems(
+        failed(STORIES[0], "lost input[reasoning]"),
+        *(failed(story, "refused-by-provider missing messages[].signature") for story in STORIES[1:3]),
+        seen=[fault("lost input[reasoning]", seen_in=STORIES[:3], harm="It forgets.")],
+    )
+
+    assert problem.harm == f"It forgets. {kinds()['refused-by-provider'].harm}"
+
+
+def test_a_flattened_namespace_and_the_tools_that_it_breaks_are_one_problem():
+    seen = [
+        fault("changed output[function_call].name", seen_in=STORIES[:1], severity="critical"),
+        fault("lost output[function_call].namespace", seen_in=STORIES[:4]),
+    ]
+
+    [problem] = problems(failed(STORIES[1], "tool-broken an MCP tool"), seen=seen)
+
+    assert problem.title.startswith("output[function_call].name is changed")
+
+
+def test_a_problem_of_several_situations_says_so_and_no_sentence_twice(capsys):
+    alike = (fault(f"not-cancelled at {story}", message="It went on.") for story in STORIES[:3])
+
+    print_summary(run_of(*map(failed, STORIES, alike)), None)
+
+    shown = capsys.readouterr().out
+    assert "has left: at WIRE.story-0 and 2 more" in shown and shown.count("It went on.") == 1

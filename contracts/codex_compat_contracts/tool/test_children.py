@@ -28,7 +28,7 @@ from codex_compat_contracts.stories import (
     compacted_turn,
     sockets_of,
 )
-from codex_compat_contracts.tool_stories import approved_command
+from codex_compat_contracts.tool_stories import approved_command, last_result
 
 
 def is_waiting(notification: Json) -> bool:
@@ -59,7 +59,7 @@ async def test_sub_agent(codex: Codex, gateway: Gateway, official: Provider, sce
     parent, child = Gate("start"), Gate("start")
     official.will(spawn_agent("TASK-1"), wait_for_agent().held(parent), say("ANSWER-2"))
     official.will(say("CHILD-1").in_child("sub-agent").held(child))
-    sockets = sockets_of(thread.id, gateway)
+    sockets, asked = sockets_of(thread.id, gateway), len(official.requests)
 
     try:
         turn = await side_by_side(thread.begin("ASK-2"), parent, child, scenario)
@@ -67,6 +67,12 @@ async def test_sub_agent(codex: Codex, gateway: Gateway, official: Provider, sce
         for refusal in filter(None, (request.rejection for request in official.requests)):
             said = f"The provider refused a request: {refusal.message}"
             raise Broken(said, code="refused-by-provider", place=refusal.rule) from None
+        alone = all(call.thread in ("", thread.id) for call in gateway.calls)
+        if alone and len(official.requests) > asked + 1:
+            said = "The model called spawn_agent, but Codex started no sub-agent."
+            raise Broken(
+                said, code="tool-broken", place="sub-agents", arrived=last_result(official)
+            ) from None
         said = f"When the sub-agent started, its parent lost its socket. {broken}"
         expect(
             sockets_of(thread.id, gateway) == sockets,

@@ -12,6 +12,10 @@ _BY_OUTPUT = {
         "In the sandbox only ${state}, ${home} and $TMPDIR can be written. "
         "Point the subject's files there, or set private_tmp = true if it insists on /tmp."
     ),
+    "error while loading shared libraries": (
+        "Install that library. `deb` in [install] brings no dependencies: list them too, "
+        'and set env.LD_LIBRARY_PATH = "${install}/usr/lib/x86_64-linux-gnu".'
+    ),
     "nothing accepts connections": "The subject must listen on 127.0.0.1, at the port of `base_url`.",
     "was not found, or is not executable": (
         "A name is looked up on PATH. A path starts at the profile's folder, as in ./bin/my-gateway."

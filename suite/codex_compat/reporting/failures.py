@@ -88,9 +88,10 @@ def problem_facts(problem: Problem, example: Result, out: Path | None = None) ->
     arrived = valued.arrived or ("nothing" if valued.sent and valued.code == "lost" else "")
     # Two transcripts read better line by line.
     sides = [] if own and example.seen else [("sent", exact(valued.sent)), ("arrived", exact(arrived))]
-    further = [clipped(each.message, MAX_LINE) for each in others[:MAX_FURTHER_FAILURES]]
-    if len(others) > len(further):
-        further.append(f"… and {len(others) - len(further)} more, in report.html")
+    said = list(dict.fromkeys(each.message for each in problem.failures))[1:]
+    further = [clipped(message, MAX_LINE) for message in said[:MAX_FURTHER_FAILURES]]
+    if len(said) > len(further):
+        further.append(f"… and {len(said) - len(further)} more, in report.html")
     return aligned(
         [
             ("failure", clipped(own or lead.message, MAX_MESSAGE)),

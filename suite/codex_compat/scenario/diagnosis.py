@@ -52,7 +52,7 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
         state = _PROVIDER_STATES["open"] if exchange and exchange.outcome == "abandoned" else state
         return replace(symptom, place=f"{state}, over {call.transport}")
     if exchange and (rejection := exchange.rejection) and rejection.rule != "scripted":
-        where = re.sub(r"\[\d+\]", "[]", rejection.param or "")
+        where = re.sub(r"\[\d+\]|\.\d+\b", "[]", rejection.param or "")
         return replace(
             symptom,
             code="refused-by-provider",

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import accumulate, islice
+from pathlib import Path
 
 from codex_compat.recording.calls import Call
 from codex_compat.scenario import own_secrets
@@ -87,7 +88,8 @@ class SecretKeeper:
     def _given_names(self) -> set[str]:
         profile = self._subject.profile
         models = (profile.provider_options(name).model or "" for name in self._subject.providers)
-        places = (*self._subject.state.parts, *self._subject.target.file.parts)
+        installed = Path(self._subject.values.get("install") or "")
+        places = (*self._subject.state.parts, *self._subject.target.file.parts, *installed.parts)
         return {profile.name, profile.model, *models, *self._subject.providers, *places}
 
     def _in_new_output(self) -> Iterator[str]:

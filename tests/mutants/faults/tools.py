@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from aiohttp import web
 
-from tests.mutants.edges import around_client, on_request
+from tests.mutants.edges import around_client, on_event, on_request
 from tests.mutants.insides import wrapping
 from tests.mutants.model import SHORT_DEADLINE, memory, mutant
 
@@ -55,6 +55,12 @@ async def keeps_one_socket_for_each_session(request, handle):
 async def serves_a_session_one_request_at_a_time(request, handle):
     async with memory.setdefault("sessions", defaultdict(asyncio.Lock))[request.headers.get("session-id")]:
         return await handle(request)
+
+
+@mutant(on_event, {"TOOL.sub-agent": "^tool-broken sub-agents"}, cases="http", profile=SHORT_DEADLINE)
+def misnames_the_call_that_starts_a_sub_agent(event):
+    if event.item.get("name") == "spawn_agent":
+        event.item["name"] = "agents_spawn_agent"
 
 
 @mutant(

@@ -122,6 +122,8 @@ def _call(call: ContextItem | None, item: Json | None, tools: Toolset) -> Iterat
     if tool.kind == "custom":
         wrapped = isinstance(value, dict) and tools.offered_as[tool].kind != "custom"
         yield crossing.field("input", next(iter(value.values()), "") if wrapped else call.text, given)
+    elif value == {} and item.get("arguments") == "":
+        yield Crossing("output[call without arguments]", "{}", '""')
     else:
         arguments = crossing.field("arguments", call.text, call.text)
         yield (

@@ -18,7 +18,8 @@ def crossings(pair: Pair, exchange: Exchange) -> Iterator[Crossing]:
         return
     name, readings = _fair_readings(exchange, arrived)
     if readings:
-        sent = f"{readings[0]} (status {rejection.status}: {rejection.message})"
+        waits = ", Retry-After" * ("retry-after" in exchange.answer_headers)
+        sent = f"{readings[0]} (status {rejection.status}{waits}: {rejection.message})"
         yield Crossing(f"error[{name}]", sent, sent if arrived.meaning in readings else str(arrived))
 
 

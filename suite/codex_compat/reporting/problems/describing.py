@@ -35,7 +35,7 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
     group = _most_telling_first(group)
     occurrences = [each for finding in group for each in finding.occurrences]
     shown = [min(finding.occurrences, key=_example_order) for finding in group]
-    title, harm = _title(group, shown[0].failure), _harm(shown)
+    title, harm = _title(group, shown[0].failure), _harm(group, shown)
     # Of a problem that is partly known, what is new comes first.
     shown.sort(key=lambda it: bool(it.failure.known))
     failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
@@ -152,31 +152,37 @@ def _title(group: Group, lead: Failure) -> str:
             words().areas[where.area].noun if len({it.where.area for it in like}) == 1 else "Several values"
         )
         return gist(f"{noun} {several}: {listed(names, 2)}", MAX_TITLE)
-    title = kind_of(lead.code).title.replace("{place}", lead.place)
+    title = kind_of(lead.code).title
+    # A title that names one of several situations would make the problem look narrower than it is.
+    places = [it.place for it in group if it.code == lead.code and it.place and title.endswith(": {place}")]
+    title = title.replace("{place}", listed(places, 1) or lead.place)
     title = title if is_path(lead.place) else title[:1].upper() + title[1:]
     return gist(title, MAX_TITLE).strip(" :")
 
 
-def _harm(shown: Sequence[Occurrence]) -> str:
-    """That of the failure in the title, and then that of a worse one, which gives the problem its severity."""
-    lead, worst = shown[0], min(shown, key=lambda it: rank(it.failure.severity))
-    harms = [_own_harm(it, shown) for it in (lead, worst)]
+def _harm(group: Group, shown: Sequence[Occurrence]) -> str:
+    """First that of the failure in the title. Then that of a worse one, or of what a difference leads to."""
+    lead = shown[0]
+    telling = [lead, min(shown, key=lambda it: rank(it.failure.severity))]
     if lead.failure.code in DIFFERENCES:
+        telling += (it for it in shown if it.failure.code == "refused-by-provider")
         # Such a title stands for several values, each with a harm of its own.
-        alike = (it for it, _ in shown if it.harm and it.code == lead.failure.code)
-        harms += (it.harm for it in sorted(alike, key=lambda it: rank(it.severity)))
-    return " ".join(list(dict.fromkeys(harms))[:MAX_HARMS])
+        alike = (it for it in shown if it.failure.harm and it.failure.code == lead.failure.code)
+        telling += sorted(alike, key=lambda it: rank(it.failure.severity))
+    told = [it for finding in group for it, _ in finding.occurrences if it.harm]
+    return " ".join(list(dict.fromkeys(_own_harm(it, told) for it in telling))[:MAX_HARMS])
 
 
-def _own_harm(occurrence: Occurrence, shown: Sequence[Occurrence]) -> str:
-    """What its check said, or else what is true of its kind. Where that says little, a neighbour may know more."""
+def _own_harm(occurrence: Occurrence, told: Sequence[Failure]) -> str:
+    """What its check said, or else what is true of its kind."""
     failure, result = occurrence
     if failure.harm:
         return failure.harm
     if failure.code == UNNAMED and result.claim:
         return f"This does not hold: {result.claim}"
-    alike = (it.harm for it, _ in shown if it.harm and it.severity == failure.severity)
-    return next(alike if failure.code in DIFFERENCES else iter(()), kind_of(failure.code).harm)
+    # The kind of a difference says little, and the invariant that saw the same knows more.
+    alike = [it for it in told if failure.code in DIFFERENCES and it.severity == failure.severity]
+    return min(alike, key=lambda it: it.place != failure.place).harm if alike else kind_of(failure.code).harm
 
 
 def _look(lead: Finding) -> str:

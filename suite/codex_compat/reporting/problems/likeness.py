@@ -25,6 +25,7 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
     )
     unexplained = {contract for stories in vague if len(stories) == 1 for contract in stories}
     lost_options = {finding.where.element for finding in findings if _is_lost_option(finding)}
+    namespaces = {it.where[:2]: it for it in findings if _lost_field(it) == "namespace"}
     fate_of_headers = "renamed" if any(place.startswith("headers.") for place in renamed) else "lost"
     for finding in findings:
         # A story may call lost what the invariant finds under another name.
@@ -37,6 +38,11 @@ def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]
             yield "a list of known options", finding
         if finding.transports == {"websocket"} and (code == "wrong-provider" or finding.place == "model"):
             yield "a socket keeps its first route", finding
+        if (finding.code, finding.where.leaf) == ("changed", "name"):
+            # A name that holds its namespace comes without one.
+            bare = namespaces.get(finding.where[:2])
+            if bare and finding.cases <= bare.cases:
+                yield from ((("flattened", bare.place), it) for it in (finding, bare))
         if _lacks_retry_after(finding):
             yield ("response headers", fate_of_headers), finding
         # One story that fails alike on each client and transport, or on some of them without saying why.
