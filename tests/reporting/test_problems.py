@@ -248,7 +248,6 @@ def test_a_worse_failure_adds_its_harm_to_that_of_the_title():
 
 def test_a_loss_that_the_provider_refuses_says_that_the_turn_fails():
     [problem] = problems(
-        failed(STORIES[0], "lost input[reasoning]"),
         *(failed(story, "refused-by-provider missing messages[].signature") for story in STORIES[1:3]),
         seen=[fault("lost input[reasoning]", seen_in=STORIES[:3], harm="It forgets.")],
     )
@@ -274,3 +273,11 @@ def test_a_problem_of_several_situations_says_so_and_no_sentence_twice(capsys):
 
     shown = capsys.readouterr().out
     assert "has left: at WIRE.story-0 and 2 more" in shown and shown.count("It went on.") == 1
+
+
+def test_two_faults_are_not_one_for_ending_in_the_same_event():
+    ending = "status 200, last event response.incomplete"
+    states = ("answer completed", "stream broke")
+    alike = (fault(f"request-failed a turn gets nothing after the {it}", arrived=ending) for it in states)
+
+    assert len(problems(*map(failed, STORIES, alike))) == 2

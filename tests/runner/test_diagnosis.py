@@ -75,3 +75,21 @@ def test_lost_calls_do_not_make_the_others_look_changed(kept):
     signs = [line[0] for line in diff_lines(expected, numbered_like(expected, seen))]
 
     assert (signs.count("-"), signs.count("+")) == (2 * kept.count(False), 0)
+
+
+@pytest.mark.parametrize(("text", "named"), [("a\u2028b", True), ("a\nb 汉字", False)])
+def test_a_false_line_end_in_an_answer_that_failed_is_named(text, named):
+    events = [{"type": "response.incomplete", "response": {}}]
+    call = Call(
+        "http", 0, "POST", "/v1/responses", {}, {"input": []}, status=200, events=events, answered_at=1
+    )
+    exchange = forwarded(0.5)
+    exchange.purpose, exchange.outcome, exchange.output = "turn", "completed", [{"text": text}]
+
+    found = located(failure("request-failed", "It failed."), Traffic(Hops([call], [exchange])))
+
+    assert found.place.endswith("answer completed") and ("U+2028" in found.sent) == named
+
+
+def test_a_difference_that_a_story_finds_has_the_harm_of_the_surface_table():
+    assert "Another model answers" in located(failure("changed", "Other.", place="model"), Traffic()).harm

@@ -24,6 +24,7 @@ from codex_compat_contracts.stories import (
     continue_or_fail_visibly,
     sockets_of,
 )
+from codex_compat_contracts.wire.streaming import until_shown
 
 STEERED = ("ASK-7", "ANSWER-7", "ASK-8", "ANSWER-8")
 
@@ -34,9 +35,8 @@ async def half_answered(thread: Thread, provider: Provider, number: int) -> tupl
     provider.will((say(f"ANSWER-{number}", to=f"ASK-{number}") + say(UNFINISHED)).held(gate))
     running = thread.begin(f"ASK-{number}")
     with premise():
-        await running.until(
-            lambda turn: "PARTIAL" in turn.streamed, "No text came while the model was writing"
-        )
+        missing = "No text came while the model was writing"
+        await until_shown(running, gate, lambda turn: "PARTIAL" in turn.streamed, missing)
     return running, gate
 
 

@@ -50,6 +50,8 @@ class Difference:
         elif crossing.exact_place != crossing.place:
             sent = f"{crossing.exact_place}: {sent}" if sent else ""
             arrived = f"{crossing.exact_place}: {arrived}" if arrived else ""
+        if crossing.change == "moved" and sent == arrived:
+            arrived = "the same, at another position"
         code = "renamed" if self.renamed_to else str(crossing.change)
         message = self.statement(exact=exact)
         return failure(

@@ -1,13 +1,16 @@
 """Giving a symptom its place from the traffic, so that one hang or failed turn is not taken for another."""
 
+import json
 import re
+from typing import get_args
 
 from msgspec.structs import replace
 
 from codex_compat.recording.calls import Call
-from codex_compat.results.failures import Failure, kind_of
+from codex_compat.results.failures import SEVERITIES, Failure, kind_of
 from codex_compat.scenario import lost_history
 from codex_compat.scenario.traffic import Traffic
+from codex_compat.surface.table import Change, entries_at
 from codex_compat_upstream.journal import Exchange
 
 _PROVIDER_STATES = {
@@ -30,6 +33,8 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
         return replace(symptom, code=cause, place="", severity=kind_of(cause).severity)
     if symptom.code in _HISTORY and not symptom.place:
         return lost_history.placed(symptom, traffic)
+    if symptom.code in get_args(Change) and not symptom.harm:
+        return replace(symptom, harm=_harm_of_difference(symptom))
     if symptom.place or symptom.code not in ("hang", "request-failed"):
         return symptom
     unfinished = [call for call in traffic.calls if not call.completed and (call.body or call.status != 101)]
@@ -60,7 +65,29 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
             sent=_culprit(exchange),
             arrived=rejection.message,
         )
-    return replace(symptom, place=f"{_kind(call)} gets {call.outcome} {state}", arrived=str(call))
+    place, sent = f"{_kind(call)} gets {call.outcome} {state}", symptom.sent or _false_line_end(exchange)
+    return replace(symptom, place=place, sent=sent, arrived=str(call))
+
+
+def _harm_of_difference(found: Failure) -> str:
+    """A story that finds a difference by itself gets the words that the invariant would have used."""
+    entries = (it for it in entries_at(found.place) if found.code in it.changes and it.effect in SEVERITIES)
+    return next((entry.why for entry in entries), "")
+
+
+def _false_line_end(exchange: Exchange | None) -> str:
+    """Nothing on the screen shows it, and it is a common reason why a whole answer fails."""
+    said = (
+        json.dumps(exchange.output, ensure_ascii=False)
+        if exchange and exchange.outcome == "completed"
+        else ""
+    )
+    found = re.search("[\u2028\u2029\x85]", said)
+    return (
+        f"an answer with U+{ord(found[0]):04X}, which ends no line in SSE but does in splitlines()"
+        if found
+        else ""
+    )
 
 
 def _answered_by_another(traffic: Traffic) -> str | None:

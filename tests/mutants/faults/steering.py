@@ -23,6 +23,16 @@ async def closes_the_socket_on_an_interrupt_frame(send, link, frame, kind):
 
 
 @mutant(
+    on_event,
+    {"WIRE.steering": "^premise stream-buffered text:"},
+    cases="scripted and http",
+    profile=SHORT_DEADLINE,
+)
+def sends_no_text_that_could_be_steered(event):
+    return [] if event.kind == "response.output_text.delta" else None
+
+
+@mutant(
     wrapping("gateway.turn.Turn.chain"),
     {"CL02.steered-thread-follows-switch": "^history-lost"},
     also=[SENDING_ASIDE(lambda send, link, *frame: memory.update(steered=True) or send(link, *frame))],

@@ -35,7 +35,7 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
     group = _most_telling_first(group)
     occurrences = [each for finding in group for each in finding.occurrences]
     shown = [min(finding.occurrences, key=_example_order) for finding in group]
-    title, harm = _title(group, shown[0].failure), _harm(group, shown)
+    title, harm = _title(group, shown[0].failure), _harm(shown)
     # Of a problem that is partly known, what is new comes first.
     shown.sort(key=lambda it: bool(it.failure.known))
     failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
@@ -160,7 +160,7 @@ def _title(group: Group, lead: Failure) -> str:
     return gist(title, MAX_TITLE).strip(" :")
 
 
-def _harm(group: Group, shown: Sequence[Occurrence]) -> str:
+def _harm(shown: Sequence[Occurrence]) -> str:
     """First that of the failure in the title. Then that of a worse one, or of what a difference leads to."""
     lead = shown[0]
     telling = [lead, min(shown, key=lambda it: rank(it.failure.severity))]
@@ -169,20 +169,15 @@ def _harm(group: Group, shown: Sequence[Occurrence]) -> str:
         # Such a title stands for several values, each with a harm of its own.
         alike = (it for it in shown if it.failure.harm and it.failure.code == lead.failure.code)
         telling += sorted(alike, key=lambda it: rank(it.failure.severity))
-    told = [it for finding in group for it, _ in finding.occurrences if it.harm]
-    return " ".join(list(dict.fromkeys(_own_harm(it, told) for it in telling))[:MAX_HARMS])
+    return " ".join(list(dict.fromkeys(map(_own_harm, telling)))[:MAX_HARMS])
 
 
-def _own_harm(occurrence: Occurrence, told: Sequence[Failure]) -> str:
+def _own_harm(occurrence: Occurrence) -> str:
     """What its check said, or else what is true of its kind."""
     failure, result = occurrence
-    if failure.harm:
-        return failure.harm
-    if failure.code == UNNAMED and result.claim:
+    if failure.code == UNNAMED and result.claim and not failure.harm:
         return f"This does not hold: {result.claim}"
-    # The kind of a difference says little, and the invariant that saw the same knows more.
-    alike = [it for it in told if failure.code in DIFFERENCES and it.severity == failure.severity]
-    return min(alike, key=lambda it: it.place != failure.place).harm if alike else kind_of(failure.code).harm
+    return failure.harm or kind_of(failure.code).harm
 
 
 def _look(lead: Finding) -> str:

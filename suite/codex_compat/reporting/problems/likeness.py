@@ -15,6 +15,8 @@ _MANY_FIELDS = 4
 # Two options that are lost may each have a filter of their own.
 _MANY_OPTIONS = 3
 _FAILED_REQUEST = re.compile(r"an? (compressed )?(\w+) gets (.+)")
+# Unlike an error's own words, this is how faults of any kind end.
+_BARE_ENDING = re.compile(r"status \d+, last event [\w.]+")
 
 
 def likenesses(findings: Sequence[Finding]) -> Iterator[tuple[Hashable, Finding]]:
@@ -81,7 +83,7 @@ def _sides_that_keep_only_known_fields(findings: Sequence[Finding]) -> set[bool]
 def _lacks_retry_after(finding: Finding) -> bool:
     """It shows as a changed error, but is a header."""
     return finding.where.area == "errors" and all(
-        "Retry-After" in it.sent and "Retry-After" not in it.arrived and "429" in it.arrived
+        "Retry-After" in it.sent and "Retry-After" not in it.arrived and "status 429" in it.arrived
         for it, _ in finding.occurrences
     )
 
@@ -131,7 +133,8 @@ def _symptom_keys(finding: Finding) -> Iterator[Hashable]:
         compressed, request, outcome = failed.groups()
         yield code, request, outcome, compressed if request == "turn" else None
         yield code, compressed or request, outcome
-        yield from ((code, it.arrived) for it, _ in finding.occurrences if it.arrived)
+        errors = (it.arrived for it, _ in finding.occurrences if not _BARE_ENDING.fullmatch(it.arrived))
+        yield from ((code, error) for error in errors if error)
     elif code in DIFFERENCES:
         yield code, place.partition("[")[0]
     elif not kind.by_place:
