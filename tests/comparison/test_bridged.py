@@ -15,7 +15,7 @@ from codex_compat.comparison.hops import Hops
 from codex_compat.recording.calls import Call
 from codex_compat_upstream.provider import Provider
 from codex_compat_upstream.renaming import counterparts
-from codex_compat_upstream.replies import call_tool, say
+from codex_compat_upstream.replies import Gate, call_tool, say
 from codex_compat_upstream.tools import Tool
 from tests.comparison.crossed import HEADERS
 
@@ -221,6 +221,13 @@ def test_empty_arguments_in_place_of_none_are_told_from_lost_ones():
 
     assert harms(back=item(1, arguments=""), reply=bare) == ["output[call without arguments] was changed"]
     assert harms(back=item(1, arguments="")) == ["output[function_call].arguments was lost"]
+
+
+def test_the_repeated_delta_of_a_dripping_gate_is_not_the_bridges_fault():
+    doubled = item(0, **message("assistant", "ANSWER-2ANSWER-2"))
+
+    assert harms(back=doubled, reply=REPLY.held(Gate(dripping=True))) == []
+    assert harms(back=doubled, reply=REPLY.held(Gate())) != []
 
 
 @pytest.mark.parametrize("ending", ["cut", "failed", "incomplete"])

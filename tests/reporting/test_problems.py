@@ -281,3 +281,15 @@ def test_two_faults_are_not_one_for_ending_in_the_same_event():
     alike = (fault(f"request-failed a turn gets nothing after the {it}", arrived=ending) for it in states)
 
     assert len(problems(*map(failed, STORIES, alike))) == 2
+
+
+def test_a_refusal_does_not_go_with_unpaired_calls_of_other_cases():
+    refused = failed(STORIES[0], "refused-by-provider string_above_max_length tools[].function.name")
+
+    assert len(problems(refused, seen=[fault("calls-unpaired", seen_in=STORIES[1:2])])) == 2
+
+
+def test_history_that_a_broken_summary_replaces_goes_with_the_broken_ending():
+    seen = [fault("changed ending", seen_in=STORIES[:3], severity="critical")]
+
+    assert len(problems(failed(STORIES[0], "history-lost after a failed compaction"), seen=seen)) == 1

@@ -10,6 +10,7 @@ from codex_compat.reporting.comparison import diff_lines
 from codex_compat.results.failures import failure
 from codex_compat.runner.snapshots import numbered_like
 from codex_compat.scenario.diagnosis import located
+from codex_compat.scenario.invariants import event_order
 from codex_compat.scenario.traffic import Traffic
 from codex_compat_upstream.conversation import Context, ContextItem
 from codex_compat_upstream.provider import Provider
@@ -93,3 +94,11 @@ def test_a_false_line_end_in_an_answer_that_failed_is_named(text, named):
 
 def test_a_difference_that_a_story_finds_has_the_harm_of_the_surface_table():
     assert "Another model answers" in located(failure("changed", "Other.", place="model"), Traffic()).harm
+
+
+@pytest.mark.parametrize(("text", "faults"), [("", 0), ("ANSWER-1", 1)])
+def test_only_an_item_with_content_is_missed_in_the_stream(text, faults):
+    call = answered(0)
+    call.events[0]["response"]["output"] = [{"type": "message", "content": [{"text": text}]}]
+
+    assert len(event_order.check(Traffic(Hops([call], [])))) == faults

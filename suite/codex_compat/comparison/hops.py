@@ -91,7 +91,8 @@ class Hops:
                     (there, list(self._request(pair, each, issued))) for each in _compared_attempts(pair)
                 ]
                 answer = answers.crossings if pair.answered else errors.crossings
-                legs.append((back, list(answer(pair, pair.attempts[-1]))))
+                if not _dripped(pair.attempts[-1]):
+                    legs.append((back, list(answer(pair, pair.attempts[-1]))))
                 if pair.call.asks_for_turn and pair.answered and pair.call.thread and not pair.anchor_lost:
                     if before := last_turns.get(pair.call.thread):
                         compacted = any(before.call.at <= at <= pair.attempts[-1].at for at in compactions)
@@ -109,7 +110,7 @@ class Hops:
         for each in _compared_attempts(pair):
             if each.protocol != "responses":
                 yield there, list(bridged_requests.crossings(pair, each, issued, self.pairs))
-        if last.protocol != "responses":
+        if last.protocol != "responses" and not _dripped(last):
             yield back, list((bridged_answers if pair.answered else bridged_errors).crossings(pair, last))
 
     def _request(self, pair: Pair, exchange: Exchange, issued: Issued) -> Iterator[Crossing]:
@@ -153,6 +154,11 @@ def _compared_attempts(pair: Pair) -> list[Exchange]:
     """A gateway may try again in another form after a refusal. What a model saw always counts."""
     seen = [each for each in pair.attempts[:-1] if not each.rejection or each.rejection.rule == "scripted"]
     return [each for each in (*seen, pair.attempts[-1]) if each.body]
+
+
+def _dripped(exchange: Exchange) -> bool:
+    """A dripping gate repeats a delta, so the stream adds up to another answer than the one on record."""
+    return bool(exchange.script.gate and exchange.script.gate.dripping)
 
 
 def _side_answer(pair: Pair) -> Iterator[Crossing]:

@@ -128,7 +128,7 @@ class Conversation:
         call_id, given = str(call.get("call_id")), input_of(call)
         if given is None or call_id not in self._answered:
             return
-        shown = given if isinstance(given, str) else orjson.dumps(call.get("arguments")).decode()
+        shown = given if isinstance(given, str) else orjson.dumps(given).decode()
         crossing = Crossing(f"input[{call['type']}]", shown, shown)
         if call_id not in self._partners:
             yield crossing if self._may_be_told(call_id) else replace(crossing, arrived=None)

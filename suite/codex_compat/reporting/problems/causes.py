@@ -154,7 +154,8 @@ def _follow(symptoms: Group, stoppers: Group, by_code: Mapping[str, Group], link
     if not transports <= {transport for it in stoppers for transport in it.stopped_transports}:
         stoppers = []
     usual = (other for code in symptoms[0].follows for other in by_code.get(code, ()))
-    if symptoms[0].code in DIFFERENCES:
+    # What the provider refuses is in that case's own traffic, so its cause would show there too.
+    if symptoms[0].code in (*DIFFERENCES, "refused-by-provider"):
         usual = (other for other in usual if other.cases & cases_of(symptoms))
     if cause := next((it for it in stoppers or usual if transports & it.transports), None):
         links.join(cause, *symptoms)

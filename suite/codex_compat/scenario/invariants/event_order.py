@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from codex_compat.recording.calls import Call
 from codex_compat.recording.events import ENDINGS
+from codex_compat.recording.sse import Json
 from codex_compat.results.failures import Failure, failure
 from codex_compat.scenario.traffic import Traffic
-from codex_compat_upstream.reading import object_in
+from codex_compat_upstream.reading import object_in, objects_in
 
 _ITEM_OF_DELTA = {
     "response.output_text.delta": "message",
@@ -57,9 +58,16 @@ def _faults(call: Call) -> Iterator[tuple[str, str]]:
             completed = True
             for opened in open_types:
                 yield "an item never closed", f"A {opened} item was never closed before response.completed."
-            listed = object_in(event, "response").get("output")
-            if isinstance(listed, list) and len(listed) > len(done):
+            listed = objects_in(object_in(event, "response").get("output"))
+            unsent = sum(map(_says_something, listed)) > sum(map(_says_something, call.items))
+            if unsent and len(listed) > len(done):
                 yield (
                     "an item never closed",
                     "An item came only in response.completed, where Codex does not look for it.",
                 )
+
+
+def _says_something(item: Json) -> bool:
+    """Nobody misses an empty message."""
+    parts = objects_in(item.get("content"))
+    return item.get("type") != "message" or any(part.get("text") or part.get("refusal") for part in parts)
