@@ -8,7 +8,7 @@ import pytest
 
 from codex_compat.doctor.checkup import Checkup
 from codex_compat.scenario.options import RunOptions
-from tests.adoption.examples import SUBJECTS, blocks, example, on_path, save
+from tests.adoption.examples import SUBJECTS, assert_switches, blocks, example, on_path, prepared_for, save
 from tests.running import compat, verify
 
 GUIDE = "verify-your-gateway.md"
@@ -48,6 +48,24 @@ def test_the_guides_gateway_passes_until_a_fault_is_planted(tmp_path):
     write, use = (shlex.split(line)[1:] for line in accepting.splitlines())
     assert compat(tmp_path, *write).status == 0
     assert compat(tmp_path, *use, "-k", "CL02.plain-history-follows-switch").status == 0
+
+
+@pytest.mark.parametrize("habit", ['ROUTES_AFTER = "0.3"', 'CRASH_ON_GET = "1"'])
+async def test_a_gateway_serves_turns_once_it_counts_as_started(tmp_path, monkeypatch, habit):
+    monkeypatch.setenv("PATH", on_path(tmp_path))
+
+    async with prepared_for(tmp_path, SMALLEST + habit) as environment:
+        await assert_switches(environment)
+
+
+async def test_the_folder_of_an_install_is_not_taken_for_a_secret(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", on_path(tmp_path))
+    monkeypatch.setattr(
+        "codex_compat.subjects.keeper.install_subject", lambda _: tmp_path / "my-gateway-139a1cae3a"
+    )
+    failing = SMALLEST.replace('["my-gateway",', '["sh", "-c", "echo ${install}/bin is empty",') + "[install]"
+
+    assert "my-gateway-139a1cae3a/bin is empty" in (await checkup(tmp_path, failing))[-1].detail
 
 
 async def checkup(folder, profile):

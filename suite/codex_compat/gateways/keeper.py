@@ -8,6 +8,7 @@ from codex_compat.clients.scripted import headers_like_codex, message, request_b
 from codex_compat.deadlines import deadline
 from codex_compat.errors import Broken, HarnessError
 from codex_compat.gateways.attached import AttachedSubject
+from codex_compat.gateways.readiness import Readiness
 from codex_compat.gateways.routes import route_of
 from codex_compat.recording.calls import Call, read_calls
 from codex_compat.recording.recorder import Recorder
@@ -23,6 +24,7 @@ class GatewayKeeper(Keeper):
     def __init__(self, subject: Subject, client_sandbox: Sandbox) -> None:
         super().__init__(subject, client_sandbox)
         self.recorder = Recorder(client_sandbox, subject.sandbox)
+        subject.after_start = Readiness(subject).wait
         # After an error a gateway may rest a provider, which must not count against the next case.
         self._needs_probe = False
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import secrets
 import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -45,6 +45,8 @@ class Subject:
         self.starts = 0
         # Writes a host driver's files.
         self.before_start: Callable[[], None] = lambda: None
+        # Waits for what the profile's steps cannot tell.
+        self.after_start: Callable[[], Awaitable[None]] | None = None
         self.state, self._home, self._temporary = (folder / name for name in ("state", "home", "tmp"))
         self.values: dict[str, Any] = {
             "port": sandbox.reserve_port(),
@@ -192,6 +194,8 @@ class Subject:
             self.process.stdin.write(self.fill(profile.stdin).encode())
             self.process.stdin.write_eof()
         await self._await_ready(self.process)
+        if self.after_start:
+            await self.after_start()
 
     async def _launch(self) -> Process:
         command, capture = self.command(self.profile.command), self.profile.rpc is not None

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+import time
 import urllib.error
 import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -18,6 +19,7 @@ parser.add_argument("--config", type=Path)
 parser.add_argument("--rpc", action="store_true")
 options = parser.parse_args()
 
+routes_at = time.monotonic() + float(os.environ.get("ROUTES_AFTER", "0"))
 saved = {}
 current = {"url": options.upstream, "key": os.environ.get("UPSTREAM_KEY")}
 
@@ -49,9 +51,16 @@ def passed_on(headers):
 
 
 class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        if os.environ.get("CRASH_ON_GET"):
+            os._exit(1)
+        self.answer(501 if time.monotonic() > routes_at else 404, b"no models")
+
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
-        if self.path == "/echo":
+        if time.monotonic() < routes_at:
+            self.answer(404, b"no routes yet")
+        elif self.path == "/echo":
             self.answer(200, json.dumps({"body": body.decode(), "headers": dict(self.headers)}).encode())
         elif self.path.startswith("/admin/"):
             self.answer(200, json.dumps(administer(self.path.split("/")[2], json.loads(body))).encode())
