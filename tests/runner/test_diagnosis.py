@@ -102,3 +102,9 @@ def test_only_an_item_with_content_is_missed_in_the_stream(text, faults):
     call.events[0]["response"]["output"] = [{"type": "message", "content": [{"text": text}]}]
 
     assert len(event_order.check(Traffic(Hops([call], [])))) == faults
+
+
+def test_an_upgrade_that_gets_no_answer_hangs_over_websocket():
+    upgrade = Call("http", 0, "GET", "/v1/responses", {"upgrade": "websocket"})
+
+    assert located(failure("hang", "No end."), Traffic(Hops([upgrade], []))).place.endswith("over websocket")

@@ -4,11 +4,13 @@ import base64
 import random
 import struct
 import zlib
+from itertools import takewhile
 
 import orjson
 
 from codex_compat.api import (
     Answer,
+    Broken,
     Gateway,
     Json,
     Provider,
@@ -23,6 +25,8 @@ from codex_compat_contracts.stories import control_turn
 MEGABYTE = 2**20
 # In pixels, of a picture that takes a megabyte in base64.
 SIDE = 512
+# Characters by which a text is found and shown.
+OPENING = 60
 
 
 @contract("WIRE.long-history", rules=["sizes"])
@@ -108,9 +112,22 @@ def assert_whole(provider: Provider, texts: list[str], what: str) -> None:
     """Each text reached the model uncut and in this order, in whatever item."""
     arrived, position = orjson.dumps(provider.last_request.items).decode(), 0
     for number, text in enumerate(texts, 1):
-        position = arrived.find(text, position) + 1
-        said = f"Of {what}, part {number} of {len(texts)} did not arrive whole."
-        expect(position, "history-lost", said, place=what, sent=text)
+        if (found := arrived.find(text, position)) < 0:
+            raise Broken(
+                f"Of {what}, part {number} of {len(texts)} did not arrive whole.",
+                code="history-lost",
+                place=what,
+                sent=f"{len(text):,} characters: {text[:OPENING]}…",
+                arrived=remains(text, arrived[position:]),
+            )
+        position = found + 1
+
+
+def remains(text: str, arrived: str) -> str:
+    if (start := arrived.find(text[:OPENING])) < 0:
+        return "not even its start"
+    kept = sum(takewhile(bool, map(str.__eq__, text, arrived[start:])))
+    return f"its first {kept:,} characters, and then: {arrived[start + kept :][:OPENING]}…"
 
 
 def screenshots(megabytes: int) -> list[str]:

@@ -55,7 +55,8 @@ def located(symptom: Failure, traffic: Traffic) -> Failure:
     if symptom.code == "hang":
         # The end of a case makes the gateway leave, so that says nothing about the hang.
         state = _PROVIDER_STATES["open"] if exchange and exchange.outcome == "abandoned" else state
-        return replace(symptom, place=f"{state}, over {call.transport}")
+        transport = "websocket" if "upgrade" in call.headers else call.transport
+        return replace(symptom, place=f"{state}, over {transport}")
     if exchange and (rejection := exchange.rejection) and rejection.rule != "scripted":
         where = re.sub(r"\[\d+\]|\.\d+\b", "[]", rejection.param or "")
         return replace(
