@@ -293,3 +293,11 @@ def test_history_that_a_broken_summary_replaces_goes_with_the_broken_ending():
     seen = [fault("changed ending", seen_in=STORIES[:3], severity="critical")]
 
     assert len(problems(failed(STORIES[0], "history-lost after a failed compaction"), seen=seen)) == 1
+
+
+def test_a_problem_is_of_one_transport_only_if_something_passed_on_the_other():
+    run = run_of(
+        failed("EXPLORE.a", "stream-buffered text"), failed("EXPLORE.b", "lost store", transport="websocket")
+    )
+
+    assert [it.title for it in explained(run).problems if "only" in it.title] == []

@@ -294,7 +294,9 @@ async def _paused(running: RunningTurn, gate: Gate) -> bool:
         await running.until(lambda turn: turn.id, "The turn did not start")
         if gate.point:
             missing = "No text came while the model was writing"
-            await running.until(lambda turn: "PARTIAL" in turn.streamed, missing, code="stream-buffered")
+            await running.until(
+                lambda turn: "PARTIAL" in turn.streamed, missing, code="stream-buffered", place="text"
+            )
     except Broken:
         if running.turn.status == "running":
             raise

@@ -13,7 +13,7 @@ from codex_compat.reporting.problems.words import words
 from codex_compat.reporting.released import failures_of
 from codex_compat.reporting.text import gist, listed
 from codex_compat.results.failures import SEVERITIES, UNNAMED, Failure, kind_of, kinds, rank
-from codex_compat.results.model import Result
+from codex_compat.results.model import Result, Transport
 from codex_compat.results.problems import Problem
 
 MAX_TITLE = 140
@@ -26,12 +26,12 @@ TRANSPORTS = {"http": "HTTP", "websocket": "WebSocket"}
 def problems_of(groups: Iterable[Group], results: Sequence[Result]) -> tuple[Problem, ...]:
     """Worst first. Among equals, what is new comes first, and then what stops the most cases."""
     by_label = {result.label: result for result in results}
-    judged = {result.transport for result in results if result.verdict in ("pass", "fail", "known-failure")}
-    problems = (_problem(group, by_label, several_transports=TRANSPORTS.keys() <= judged) for group in groups)
+    working = {result.transport for result in results if result.verdict == "pass"}
+    problems = (_problem(group, by_label, working) for group in groups)
     return tuple(sorted(problems, key=lambda it: (rank(it.severity), it.known, -len(it.cases), it.title)))
 
 
-def _problem(group: Group, results: dict[str, Result], *, several_transports: bool) -> Problem:
+def _problem(group: Group, results: dict[str, Result], working: set[Transport | None]) -> Problem:
     group = _most_telling_first(group)
     occurrences = [each for finding in group for each in finding.occurrences]
     shown = [min(finding.occurrences, key=_example_order) for finding in group]
@@ -41,7 +41,9 @@ def _problem(group: Group, results: dict[str, Result], *, several_transports: bo
     failures = tuple(replace(failure, seen_in=()) for failure, _ in shown)
     example = _example(shown[0], results)
     transports = {result.transport for _, result in occurrences}
-    if several_transports and len(transports) == 1 and (only := TRANSPORTS.get(transports.pop() or "")):
+    # "Only" is a claim about the other transport, so something must have passed there.
+    spared = (working - transports) & TRANSPORTS.keys()
+    if spared and len(transports) == 1 and (only := TRANSPORTS.get(transports.pop() or "")):
         title += "" if only.lower() in title.lower() else f" ({only} only)"
     blocked = _blocked(group)
     cases = sorted({result.label for _, result in occurrences}, key=lambda case: (case in blocked, case))
