@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.replay import made_up
 from tests.running import COMMAND, Finished, compat
 
 SELECTION = "WIRE and codex"
@@ -130,3 +131,30 @@ def test_two_runs_at_once_keep_apart(tmp_path):
     assert len(first.having("pass")) == 8
     assert (tmp_path / "reports/runs/reference-2/report.json").exists()
     assert "Another run is writing to out" in others[1].output
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize("command", ["explore", "replay rollout.jsonl", "drift bundled bundled"])
+def test_the_other_commands_leave_nothing_behind_either(tmp_path, command, stop):
+    (scratch := tmp_path / "tmp").mkdir()
+    made_up.saved(tmp_path, made_up.long_rollout(500, 20))
+    with subprocess.Popen(
+        [*COMMAND, *command.split()],
+        cwd=tmp_path,
+        env={**os.environ, "TMPDIR": str(scratch)},
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        start_new_session=True,
+    ) as process:
+        # Two sandboxes of three processes each, and something in them.
+        while len(started := descendants(process.pid)) < 8:
+            assert process.poll() is None, process.stdout.read()
+            time.sleep(0.02)
+        os.killpg(process.pid, stop)
+        output = process.stdout.read()
+
+    assert wait_until_gone(started) == []
+    assert "Traceback" not in output
+    if stop == signal.SIGINT:
+        assert (process.returncode, list(scratch.iterdir())) == (2, []), output

@@ -1,15 +1,18 @@
 """The work of `codex-compat explore`."""
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
+from codex_compat.explore.conversations import Conversation
 from codex_compat.explore.findings import Finding
 from codex_compat.explore.gateway_steps import gateway_repertoire
 from codex_compat.explore.host_steps import host_repertoire
 from codex_compat.explore.reports import passes_of, result_of
 from codex_compat.explore.run import Exploration, Listener
-from codex_compat.explore.trials import Trials
+from codex_compat.explore.trials import Trial, Trials
 from codex_compat.explore.writing import contract_source
 from codex_compat.profiles.model import Target
 from codex_compat.reporting.baseline import Baseline
@@ -19,8 +22,12 @@ from codex_compat.reproducing.contracts import CONTRACTS, file_name
 from codex_compat.results.model import Report, Result
 from codex_compat.scenario.environment import Environment
 from codex_compat.scenario.options import RunOptions
+from codex_compat.scenario.side_process import side_process
 from codex_compat.scenario.single_run import run_alone
 from codex_compat.subjects.digests import digest_of_files, files_under
+
+# Each has a process and an instance of the subject.
+MOST_LANES = 4
 
 
 def explore(
@@ -46,9 +53,15 @@ def explore(
         show(f"Exploring {target.profile.name} for {seconds:g} s, with seed {seed}.")
         exploration = Exploration(Trials(environment, repertoire), seed, seconds, Listener(found, show))
         try:
-            await exploration.run()
+            await exploration.run(sides)
         finally:
             results.extend(filter(None, [*passes_of(exploration, seed), exploration.unjudged]))
             show(f"Played {exploration.summary}, in {exploration.playing:.0f} s.")
 
-    return run_alone(target, options, work, results, digest_of_files(files_under(Path(__file__).parent)))
+    async def play_aside(environment: Environment, order: tuple[Conversation, float]) -> Trial:
+        return await Trials(environment, repertoire).quick(*order)
+
+    lanes = min(len(os.sched_getaffinity(0)), MOST_LANES) if target.profile.parallel else 1
+    with ExitStack() as processes:
+        sides = [processes.enter_context(side_process(options, play_aside)) for _ in range(lanes - 1)]
+        return run_alone(target, options, work, results, digest_of_files(files_under(Path(__file__).parent)))

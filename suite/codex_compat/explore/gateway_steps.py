@@ -47,7 +47,7 @@ def gateway_repertoire(profile: Profile) -> Repertoire:
         ),
         shared=frozenset({"switch", "restart", "lose_sockets"}),
         costly=tuple(name for name in costly if name in steps),
-        costly_every=15 if restarts_to_switch else 120,
+        costly_every=15 if restarts_to_switch else 300,
         client="scripted",
         transports=("http", "websocket") if profile.claims("websocket") else ("http",),
         patience=3,

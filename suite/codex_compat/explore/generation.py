@@ -21,7 +21,7 @@ ASIDE = "aside"
 STEPS_IN_A_ROW = (2, 3, 4, 3, 2, 3, 30)
 # Threads that share the costly steps of one conversation, so that each restart meets many pasts.
 BRAIDED_THREADS = 8
-CODEX_EVERY = 200
+CODEX_EVERY = 300
 FREE_EVERY = 6
 # The chance that one of a repertoire's frequent steps follows any other.
 OFTEN = 1 / 3

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -16,6 +16,7 @@ from codex_compat.explore.trials import Trial, Trials
 from codex_compat.reproducing.shrinking import ALL_SHRINK_SECONDS
 from codex_compat.reproducing.symptoms import WAITS, Symptom
 from codex_compat.results.model import ClientKind, Result, Transport
+from codex_compat.scenario.side_process import SideProcess
 
 # One fault can be reached in many ways, and several faults can look alike.
 MOST_FINDINGS_OF_A_KIND = 8
@@ -36,8 +37,12 @@ class Exploration:
         self._listener = listener
         self._seconds = seconds
         self._patience = trials.repertoire.patience
-        self._recent: deque[Conversation] = deque(maxlen=REMEMBERED_CONVERSATIONS)
-        self._shrinking = 0.0
+        self._conversations = iter(self._generator)
+        self._own_subject = asyncio.Lock()
+        # Cleared while a failure is shrunk, which stops the clock and the other lanes.
+        self._searching = asyncio.Event()
+        self._searching.set()
+        self._started = self._shrinking = 0.0
         self.playing = 0.0
         self.played: Counter[tuple[ClientKind, Transport | None]] = Counter()
         self.steps = 0
@@ -45,25 +50,46 @@ class Exploration:
         # The first conversation that the suite could not judge.
         self.unjudged: Result | None = None
 
-    async def run(self) -> None:
+    async def run(self, sides: Sequence[SideProcess[tuple[Conversation, float], Trial]] = ()) -> None:
+        """Each of `sides` takes its share of the conversations. Failures are looked into here."""
         await self._trials.environment.prepare()
-        started = time.monotonic()
-        for generated in self._generator:
-            conversation, told = self._avoiding_findings(generated), self.playing // PROGRESS_SECONDS
-            trial = None
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(self._seconds - self.playing):
-                    trial = await self._trials.quick(conversation, self._patience)
-            self.playing = time.monotonic() - started - self._shrinking
-            if trial is None:
-                return
-            self.played[conversation.client, conversation.transport] += 1
+        self._started = time.monotonic()
+        lanes = [asyncio.create_task(self._search(side)) for side in (None, *sides)]
+        try:
+            await asyncio.gather(*lanes)
+        finally:
+            for lane in lanes:
+                lane.cancel()
+            await asyncio.wait(lanes)
+
+    async def _search(self, side: SideProcess[tuple[Conversation, float], Trial] | None) -> None:
+        recent = deque[Conversation](maxlen=REMEMBERED_CONVERSATIONS)
+        while self.playing < self._seconds:
+            async with contextlib.nullcontext() if side else self._own_subject:
+                await self._searching.wait()
+                order = self._avoiding_findings(next(self._conversations)), self._patience
+                try:
+                    async with asyncio.timeout(self._seconds - self.playing):
+                        trial = await (side.ask(order) if side else self._trials.quick(*order))
+                except TimeoutError:
+                    self._note_time()
+                    return
+            self.played[trial.conversation.client, trial.conversation.transport] += 1
             self.steps += len(trial.conversation.steps)
-            await self._look_into(trial)
-            self._recent.append(trial.conversation)
-            if self.playing >= self._seconds:
-                return
-            if self.playing // PROGRESS_SECONDS > told:
+            self._note_time()
+            if trial.result.verdict == "error" and not self.unjudged:
+                said = f"{trial.result.message}\nIn: {trial.conversation}"
+                self.unjudged = replace(trial.result, message=said)
+            if self._new_symptom(trial):
+                async with self._own_subject:
+                    await self._look_into(trial, recent)
+            recent.append(trial.conversation)
+
+    def _note_time(self) -> None:
+        if self._searching.is_set():
+            told = self.playing // PROGRESS_SECONDS
+            self.playing = time.monotonic() - self._started - self._shrinking
+            if told < self.playing // PROGRESS_SECONDS and self.playing < self._seconds:
                 self._listener.progressed(f"{self.playing:.0f} of {self._seconds:.0f} s: {self.summary}")
 
     @property
@@ -72,13 +98,12 @@ class Exploration:
         share = sum(each.covered for each in coverages) / sum(each.triples for each in coverages)
         return f"{self.played.total()} conversations, {self.steps} steps, {share:.0%} of the triples of steps"
 
-    async def _look_into(self, trial: Trial) -> None:
-        if trial.result.verdict == "error" and not self.unjudged:
-            self.unjudged = replace(trial.result, message=f"{trial.result.message}\nIn: {trial.conversation}")
-        symptom = next(
-            (each for each in trial.symptoms if not self._is_known(each, trial.conversation)), None
-        )
-        if symptom is None:
+    def _new_symptom(self, trial: Trial) -> Symptom | None:
+        return next((each for each in trial.symptoms if not self._is_known(each, trial.conversation)), None)
+
+    async def _look_into(self, trial: Trial, recent: Sequence[Conversation]) -> None:
+        # Another lane may have found the same meanwhile.
+        if (symptom := self._new_symptom(trial)) is None:
             return
         started, left = time.monotonic(), ALL_SHRINK_SECONDS - self._shrinking
         if left <= 0:
@@ -89,6 +114,7 @@ class Exploration:
             ):
                 self._add(Finding(symptom, trial))
             return
+        self._searching.clear()
         investigation = Investigation(
             self._trials, symptom, self._patience, min(self._repertoire.shrink_seconds, left)
         )
@@ -97,11 +123,12 @@ class Exploration:
         )
         short = await investigation.shrink(trial.conversation)
         if not self._is_known(symptom, short):
-            if finding := await investigation.confirm(short, trial, self._recent):
+            if finding := await investigation.confirm(short, trial, recent):
                 self._add(finding)
             else:
                 self._patience *= 2
         self._shrinking += time.monotonic() - started
+        self._searching.set()
 
     def _add(self, finding: Finding) -> None:
         if all(each.id != finding.id for each in self.findings):

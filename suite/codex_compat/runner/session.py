@@ -20,8 +20,7 @@ from codex_compat.runner.pacing import STEP_SECONDS, Pace
 from codex_compat.scenario import verdicts
 from codex_compat.scenario.findings import Findings
 from codex_compat.scenario.options import RunOptions
-
-WORKER_DIED = "The worker that ran this case died."
+from codex_compat.scenario.side_process import WORKER_DIED
 
 # Is told, again and again, for how many seconds each running case has run.
 Watch = Callable[[Mapping[str, float]], None]
