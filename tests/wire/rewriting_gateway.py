@@ -130,7 +130,7 @@ async def events_of(reply):
                     yield rewritten
                 if event["type"] in ("response.completed", "response.failed", "response.incomplete"):
                     return
-    except aiohttp.ClientError:
+    except (aiohttp.ClientError, json.JSONDecodeError):
         pass
     yield {"type": "response.failed", "response": {"error": error}}
 
