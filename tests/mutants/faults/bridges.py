@@ -119,6 +119,14 @@ def bridge_trims_a_custom_input(event):
         event.item["input"] = event.item["input"].strip()
 
 
+@bridge_mutant(
+    "anthropic", on_event, {"calls-keep-their-input": r"^changed output\[call without arguments\]:"}
+)
+def bridge_gives_no_arguments_as_an_empty_string(event):
+    if event.item.get("arguments") == "{}":
+        event.item["arguments"] = ""
+
+
 @bridge_mutant("anthropic", on_event, {"calls-keep-their-names": r"^lost output\[function_call\].namespace:"})
 def bridge_forgets_the_namespace(event):
     event.item.pop("namespace", None)
