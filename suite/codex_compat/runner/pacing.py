@@ -7,7 +7,7 @@ import psutil
 
 # A further worker pays for its own start only with about this many cases.
 CASES_PER_WORKER = 12
-MOST_WORKERS = 12
+MOST_WORKERS = 20
 STEP_SECONDS = 0.25
 _MOST_BUSY_WORKERS = 8
 _SPARE_MEMORY = 2 * 2**30

@@ -41,6 +41,10 @@ from codex_compat.verify.waiting import waiting
 
 PROGRESS_SECONDS = 10
 MOST_NAMED_WAITS = 3
+# A case of these rules that fails tends to wait out its deadline. They go first, so that the rest runs meanwhile.
+WAITING_RULES = frozenset(
+    {"streams", "broken-streams", "cancelling", "steering", "mishaps", "wear", "websocket"}
+)
 
 
 @dataclass(frozen=True)
@@ -147,6 +151,7 @@ class Run:
             node for node, case in self._cases.items() if wanted(case.key) and not case.unclaimed(profile)
         ]
         chosen = chosen[shard::shards]
+        chosen.sort(key=lambda node: WAITING_RULES.isdisjoint(self._cases[node].rules))
         if plan.shuffle_seed is not None:
             random.Random(plan.shuffle_seed).shuffle(chosen)
         return chosen
