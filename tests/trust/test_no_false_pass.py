@@ -119,3 +119,11 @@ def test_the_doctor_says_how_to_identify_a_build(tmp_path, launched):
     done = compat(tmp_path, "doctor", "--target", "profile.toml", env=through_launcher(tmp_path, launched))
 
     assert done.status == 0 and "unidentified" in done.output and "Set `artifact`" in done.output, done.output
+
+
+def test_the_suites_own_request_after_a_restart_proves_nothing(tmp_path, launched):
+    write_contracts(tmp_path, {"restarts": "await gateway.restart()"})
+
+    run = verify(tmp_path, "--target", "profile.toml", "-k", "OWN.", env=through_launcher(tmp_path, launched))
+
+    assert [result["contract"] for result in run.having("error")] == ["OWN.restarts"], run.output

@@ -6,6 +6,7 @@ import contextlib
 from codex_compat.clients import wire
 from codex_compat.gateways.routes import route_of
 from codex_compat.profiles.gateway_keys import CATALOG_PARTS
+from codex_compat.profiles.model import Profile
 from codex_compat.subjects.subject import Subject
 
 PATIENCE_SECONDS = 2
@@ -14,13 +15,17 @@ POLL_SECONDS = 0.02
 _NOT_YET = (0, 404, 502, 503)
 
 
+def is_polled(profile: Profile) -> bool:
+    """What the first request for a catalog gets is the claim of other contracts."""
+    return profile.kind == "gateway" and not (profile.ready or any(map(profile.claims, CATALOG_PARTS)))
+
+
 class Readiness:
     """It asks for the list of models, which generates nothing. A gateway without that route costs one wait."""
 
     def __init__(self, subject: Subject) -> None:
         self._subject = subject
-        # What the first request for a catalog gets is the claim of other contracts.
-        self._can_tell = not (subject.profile.ready or any(map(subject.profile.claims, CATALOG_PARTS)))
+        self._can_tell = is_polled(subject.profile)
 
     async def wait(self) -> None:
         if not self._can_tell:

@@ -64,7 +64,10 @@ def _unproven(case: Case, traffic: Traffic) -> Exception | None:
             f"None of the contract's requests reached a provider, so it proves nothing. The last got: {asked[-1]}\n"
             "If that is meant, declare it with `reaches_provider=False`."
         )
-    if not traffic.exchanges:
+    only_polls = (
+        traffic.polled and not traffic.calls and all(it.purpose == "models" for it in traffic.exchanges)
+    )
+    if only_polls or not traffic.exchanges:
         return HarnessError(
             "The contract never made the subject reach a provider, so it proves nothing.\n"
             "If that is meant, declare it with `reaches_provider=False`."

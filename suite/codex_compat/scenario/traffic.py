@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from codex_compat.clients.base import Stage
 from codex_compat.comparison.hops import Hops, Setup
+from codex_compat.gateways.readiness import is_polled
 from codex_compat.recording.calls import Call
 from codex_compat.scenario.case import Case
 from codex_compat.scenario.environment import Environment
@@ -67,6 +68,8 @@ class Traffic:
     truncated: bool = False
     # Under `live`, nobody knows what a provider's seals hold.
     real_providers: bool = False
+    # The suite itself asks for the list of models after each start.
+    polled: bool = False
 
     @classmethod
     def of(cls, environment: Environment, case: Case, stage: Stage) -> "Traffic":
@@ -80,6 +83,7 @@ class Traffic:
             chosen_at=max((at for at, _ in keeper.actions), default=math.inf),
             truncated=any(provider.journal.dropped for provider in keeper.subject.providers.values()),
             real_providers=environment.real_providers is not None,
+            polled=is_polled(environment.profile),
         )
 
     def forwarded(self, call: Call) -> list[Exchange]:
