@@ -1,6 +1,7 @@
 """A provider's key reaches only that provider, and the client's key reaches none."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import orjson
 
@@ -47,8 +48,15 @@ def _leaks(traffic: Traffic) -> Iterator[tuple[str, str]]:
                 yield "to the client", f"The {name} reached the client."
 
 
+@lru_cache(maxsize=1024)
+def _telling_forms(secret: str) -> list[bytes]:
+    """A form that holds another needs no search of its own."""
+    forms = encoded_forms(secret)
+    return [form.encode() for form in forms if not any(other in form for other in forms - {form})]
+
+
 def _held_by(value: object, secrets: dict[str, str]) -> Iterator[tuple[str, str]]:
     raw = orjson.dumps(value) if isinstance(value, dict | list) else str(value).encode(errors="replace")
     for secret, name in secrets.items():
-        if len(secret) >= _SHORTEST_SECRET and any(form.encode() in raw for form in encoded_forms(secret)):
+        if len(secret) >= _SHORTEST_SECRET and any(form in raw for form in _telling_forms(secret)):
             yield secret, name
