@@ -134,7 +134,9 @@ def restored_history(pair: Pair, exchange: Exchange, issued: Issued) -> Iterator
     markers = issued.markers_of(pair.items[: last + 1])
     seen = [marker for marker in markers if marker in exchange.context.markers]
     if exchange.response_id and seen != markers:
-        yield Crossing("input[compaction]", " ".join(markers), " ".join(seen), "lost")
+        made_up = pair.items[last].get("encrypted_content") in issued.made_up
+        place = "input[what a failed compaction replaced]" if made_up else "input[compaction]"
+        yield Crossing(place, " ".join(markers), " ".join(seen), "lost")
 
 
 def _from_first_partner(sent: list[Json], arrived: list[Json]) -> list[Json]:

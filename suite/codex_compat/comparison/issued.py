@@ -27,6 +27,8 @@ class Issued:
         self._originals: dict[str, str] = {}
         self._compacted: dict[str, list[str]] = {}
         self._undisturbed: dict[Exchange, bool] = {}
+        # Those compactions for which no provider gave an answer.
+        self.made_up: set[str] = set()
         self._called_final: set[str] = set()
 
     def learn(self, pair: Pair) -> None:
@@ -42,6 +44,10 @@ class Issued:
             self._originals.update(zip(*sides, strict=False))
         for item in filter(is_compaction, got):
             self._compacted[item["encrypted_content"]] = self.markers_of(pair.items)
+            # The gateway's own request for a summary is not one of the pair's attempts.
+            asked = [each for each in self._exchanges if pair.call.at <= each.at <= pair.call.answered_at]
+            if asked and all(each.rejection for each in asked):
+                self.made_up.add(item["encrypted_content"])
 
     def original(self, seal: str) -> str:
         return self._originals.get(seal, seal)

@@ -96,7 +96,8 @@ def _difference_keys(finding: Finding, code: str, typed_sides: set[bool]) -> Ite
         yield "unknown fields", where.to_provider
     if where.area in ("errors", "usage"):
         if not _lacks_retry_after(finding):
-            yield where.area, where.element == "status"
+            # A refused upgrade is no error of a request, and other code handles it.
+            yield where.area, where.element == "status", finding.place == "error[426]"
     elif where.area.endswith("headers"):
         # Where the gateway writes its own headers, some are lost and others get its library's defaults.
         yield where.area, finding.cases
